@@ -1,0 +1,1 @@
+"""Top levels for FPGA boards, and the flow that builds and flashes them."""

@@ -1,0 +1,1 @@
+"""The reference in PyTorch: what the gateware must compute, bit for bit."""

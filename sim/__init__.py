@@ -1,0 +1,1 @@
+"""Simulation of the gateware under Verilator, from Python and from cocotb."""

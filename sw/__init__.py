@@ -1,0 +1,1 @@
+"""The host: readers, compiler, driver, pipeline, training and the command line."""
