@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class Box(NamedTuple):
     x0: int
@@ -39,3 +42,29 @@ class GateSettings:
             for i in range(self.rows)
             for j in range(self.columns)
         ]
+
+
+class Gate:
+    """Counts each region's events since its keyframe, the last frame that segmented it."""
+
+    def __init__(self, settings: GateSettings) -> None:
+        self._settings = settings
+        self._boxes = settings.boxes
+        self._owner = np.empty((settings.height, settings.width), np.intp)
+        for index, box in enumerate(self._boxes):
+            self._owner[box.y0 : box.y1, box.x0 : box.x1] = index
+        self._counts = np.zeros(len(self._boxes), np.int64)
+        self._frame = 0
+
+    def decide(self, x: NDArray[np.integer], y: NDArray[np.integer]) -> list[Decision]:
+        """Count the next frame's events, all inside the frame, and decide each region."""
+        pixels = y.astype(np.intp) * self._settings.width + x.astype(np.intp)
+        self._counts += np.bincount(self._owner.take(pixels), minlength=len(self._boxes))
+        refresh = self._frame % self._settings.refresh == 0
+        self._frame += 1
+        decisions = [
+            Decision(count, refresh or count > self._settings.threshold * box.area)
+            for count, box in zip(self._counts.tolist(), self._boxes, strict=True)
+        ]
+        self._counts[[decision.segmented for decision in decisions]] = 0
+        return decisions

@@ -1,0 +1,69 @@
+"""The `segsnn` command.
+
+Each command is a module with `add_parser(subparsers)`, which sets `run` to a function of the
+parsed options. That function prints a summary for people and returns the result for `--json`.
+Modules import heavy libraries only inside it, so that `--help` is quick.
+"""
+
+import argparse
+import contextlib
+import errno
+import importlib
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from segsnn.golden.errors import InputError
+
+Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+COMMANDS: list[str] = [  # in the order of --help
+]
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="segsnn", description="Segment driving video with a spiking network on an FPGA."
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        importlib.import_module(f"{__name__}.{name}").add_parser(subparsers)
+    parser.set_defaults(json=False)
+    for command in (parser, *subparsers.choices.values()):
+        command.add_argument(
+            "--json",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="print the result as JSON, and the summary on standard error",
+        )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0 on success, 2 for wrong usage or bad input, and 1 otherwise."""
+    args = build_parser().parse_args(argv)
+    # A terminated command cleans up as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
+            result = args.run(args)
+    except InputError as error:
+        return _fail(error, 2)
+    except OSError as error:
+        if error.filename is not None:
+            return _fail(f"{error.filename}: {error.strerror}", 2)
+        return _fail(error, 2 if error.errno == errno.ENOSPC else 1)
+    except RuntimeError as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 1)
+    if args.json:
+        print(json.dumps(result))
+    return 0
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"segsnn: {message}", file=sys.stderr)
+    return status
