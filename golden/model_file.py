@@ -1,0 +1,129 @@
+"""A model as one safetensors file: integer tensors, and JSON in the header. It holds no code."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from segsnn.golden.errors import InputError
+from segsnn.golden.model import Layer, Model
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "segsnn"
+_DTYPES = {"weight": "int8", "bias": "int32", "threshold": "int32"}
+_LAYER_NUMBERS = ("stride", "dilation", "leak_shift")
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write `model` to `path`, which then holds all of it or whatever it held before."""
+    header = {
+        "format_version": FORMAT_VERSION,
+        "time_steps": int(model.time_steps),
+        "classes": model.classes,
+        "colours": [[int(value) for value in colour] for colour in model.colours],
+        "layers": [
+            {"name": layer.name, "sources": layer.sources}
+            | {key: int(getattr(layer, key)) for key in _LAYER_NUMBERS}
+            for layer in model.layers
+        ],
+        "provenance": dict(model.provenance),
+    }
+    tensors = {}
+    for layer in model.layers:
+        for part, array in layer.arrays.items():
+            stored = tensors[f"{layer.name}.{part}"] = array.astype(_DTYPES[part], order="C")
+            if not np.array_equal(stored, array):
+                raise InputError(f"layer {layer.name!r}: {part} does not fit {_DTYPES[part]}")
+    write_atomically(Path(path), safetensors.numpy.save(tensors, {_HEADER_KEY: json.dumps(header)}))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model, or raise `InputError` with the file and what is wrong with it."""
+    with _blame(Path(path)), safetensors.safe_open(path, framework="numpy") as file:
+        metadata = file.metadata() or {}
+        if _HEADER_KEY not in metadata:
+            raise InputError("a safetensors file, but not a segsnn model")
+        header = json.loads(metadata[_HEADER_KEY])
+        version = _field(header, "format_version", int)
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"model format version {version}; this segsnn reads version {FORMAT_VERSION}"
+                + (", so upgrade it" if version > FORMAT_VERSION else "")
+            )
+        return _build(header, file.get_tensors())
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, so that a crash never leaves part of a file under its name."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _blame(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} model file")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (safetensors.SafetensorError, OSError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path}: truncated, or not a segsnn model ({error})") from None
+
+
+def _build(header: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
+    layers = tuple(_layer(entry, tensors) for entry in _items(header, "layers", dict))
+    if tensors:
+        raise InputError(f"tensor {min(tensors)!r} belongs to no layer")
+    colours = _items(header, "colours", list)
+    provenance = _field(header, "provenance", dict)
+    if any(type(value) is not int for colour in colours for value in colour):
+        raise InputError("'colours' must hold integers")
+    if any(type(value) is not str for value in provenance.values()):
+        raise InputError("'provenance' must hold strings")
+    return Model(
+        layers=layers,
+        classes=_items(header, "classes", str),
+        colours=tuple(map(tuple, colours)),
+        time_steps=_field(header, "time_steps", int),
+        provenance=provenance,
+    )
+
+
+def _layer(entry: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Layer:
+    """Build a layer, taking its arrays out of `tensors`."""
+    name = _field(entry, "name", str)
+    arrays: dict[str, Any] = {part: tensors.pop(f"{name}.{part}", None) for part in _DTYPES}
+    for part, array in arrays.items():
+        if array is None and part != "threshold":
+            raise InputError(f"layer {name!r} has no {part}")
+        if array is not None and array.dtype != _DTYPES[part]:
+            raise InputError(f"layer {name!r}: {part} is {array.dtype}, not {_DTYPES[part]}")
+    numbers = {key: _field(entry, key, int) for key in _LAYER_NUMBERS}
+    return Layer(name=name, sources=_items(entry, "sources", str), **arrays, **numbers)
+
+
+def _field(record: object, key: str, kind: type) -> Any:
+    if not isinstance(record, dict) or type(record.get(key)) is not kind:
+        raise InputError(f"{key!r} is missing from the header, or is not of type {kind.__name__}")
+    return record[key]
+
+
+def _items(record: object, key: str, kind: type) -> tuple[Any, ...]:
+    items = tuple(_field(record, key, list))
+    if any(type(item) is not kind for item in items):
+        raise InputError(f"every item of {key!r} must be of type {kind.__name__}")
+    return items

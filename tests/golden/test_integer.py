@@ -1,0 +1,122 @@
+"""The fast integer network against the arithmetic written out in plain loops."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from segsnn.golden.errors import InputError
+from segsnn.golden.integer import IntegerNetwork, fire, upsample_argmax
+from segsnn.golden.model import Layer, Model
+
+
+def mixed_model(seed, time_steps):
+    """Both kernels and strides, a dilation, a SEW sum and every leak."""
+    rng = np.random.default_rng(seed)
+
+    def layer(name, sources, shape, spread, fires=True, **options):
+        return Layer(
+            name=name,
+            sources=sources,
+            weight=rng.integers(-7, 8, (*shape, shape[-1]), dtype=np.int8),
+            bias=rng.integers(-spread, spread, shape[0], dtype=np.int32),
+            threshold=rng.integers(1, spread, shape[0], dtype=np.int32) if fires else None,
+            **options,
+        )
+
+    layers = (
+        layer("stem", (), (4, 3, 3), 900, stride=2),
+        layer("a", ("stem",), (5, 4, 3), 8, stride=2, leak_shift=0),
+        layer("s", ("stem",), (5, 4, 1), 4, stride=2, leak_shift=2),
+        layer("b", ("a", "s"), (6, 5, 3), 8, dilation=3),
+        layer("out", ("b",), (3, 6, 3), 8, fires=False),
+    )
+    return Model(
+        layers=layers, classes=("x", "y", "z"), colours=((0, 0, 0),) * 3, time_steps=time_steps
+    )
+
+
+def plain_layer(layer, inputs):
+    steps, _, height, width = inputs.shape
+    rows, columns = -(-height // layer.stride), -(-width // layer.stride)
+    currents = np.zeros((steps, layer.channels, rows, columns), np.int64)
+    currents += layer.bias[:, None, None]
+    ops, taps = 0, range(layer.kernel)
+    for row, column, i, j in itertools.product(range(rows), range(columns), taps, taps):
+        y = row * layer.stride + (i - layer.kernel // 2) * layer.dilation
+        x = column * layer.stride + (j - layer.kernel // 2) * layer.dilation
+        if 0 <= y < height and 0 <= x < width:
+            currents[:, :, row, column] += inputs[:, :, y, x] @ layer.weight[:, :, i, j].T
+            ops += inputs[:, :, y, x].sum() * layer.channels
+    if layer.threshold is None:
+        return currents.sum(0), ops
+    voltage, spikes = 0, []
+    for current in currents:
+        voltage = voltage + current
+        spikes.append(voltage >= layer.threshold[:, None, None])
+        voltage = np.where(spikes[-1], 0, voltage >> layer.leak_shift)
+    return np.array(spikes, np.int64), ops
+
+
+def plain_mask(scores, scale, height, width):
+    def neighbours(pixel, cells):
+        cell, fraction = divmod(pixel, scale)
+        return (cell, scale - fraction), (min(cell + 1, cells - 1), fraction)
+
+    mask = np.zeros((height, width), np.uint8)
+    for y, x in np.ndindex(height, width):
+        corners = itertools.product(neighbours(y, scores.shape[1]), neighbours(x, scores.shape[2]))
+        mask[y, x] = sum(scores[:, i, j] * a * b for (i, a), (j, b) in corners).argmax()
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("time_steps", "height", "width"), [(1, 16, 16), (2, 17, 31), (3, 30, 19), (4, 21, 24)]
+)
+def test_network_equals_plain_loops(time_steps, height, width):
+    model = mixed_model(time_steps, time_steps)
+    image = np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)
+    network = IntegerNetwork(model)
+    result, trains = network(image), network.spike_trains(image)
+    pixels = np.stack([image.transpose(2, 0, 1).astype(np.int64) - 128] * time_steps)
+    outputs = {}
+    for layer in model.layers:
+        inputs = sum(outputs[name] for name in layer.sources) if layer.sources else pixels
+        outputs[layer.name], ops = plain_layer(layer, inputs)
+        assert result.synaptic_ops[layer.name] == (ops if layer.sources else 0)
+    scores = outputs.pop("out")
+    for name, spikes in outputs.items():
+        assert 0.05 < spikes.mean() < 0.95
+        np.testing.assert_array_equal(trains[name], spikes)
+    assert result.spikes == {name: spikes.sum() for name, spikes in outputs.items()} | {"out": 0}
+    np.testing.assert_array_equal(result.scores, scores)
+    np.testing.assert_array_equal(result.mask, plain_mask(scores, 4, height, width))
+
+
+@pytest.mark.parametrize(
+    ("currents", "leak_shift", "spikes"),
+    [
+        ([4, 3, 0], 1, [1, 0, 0]),  # fires on equality
+        ([9, 3, 3], 1, [1, 0, 1]),  # the reset keeps nothing of the excess
+        ([-1, 4], 1, [0, 0]),  # the shift rounds down, not towards zero
+        ([3, 3], 2, [0, 0]),
+        ([1, 1, 1, 1], 0, [0, 0, 0, 1]),
+    ],
+)
+def test_neuron(currents, leak_shift, spikes):
+    assert fire(currents, 4, leak_shift).tolist() == spikes
+
+
+@pytest.mark.parametrize(("scale", "spread"), [(2, 2), (4, 4096), (8, 2), (16, 4096)])
+def test_upsampling_with_ties_and_extremes(scale, spread):
+    scores = np.random.default_rng(scale).integers(-spread, spread, (32, 3, 2))
+    size = 3 * scale - 1, scale + 1
+    np.testing.assert_array_equal(
+        upsample_argmax(scores, scale, *size), plain_mask(scores, scale, *size)
+    )
+
+
+@pytest.mark.parametrize("image", [np.zeros((16, 16, 3)), np.zeros((16, 16), np.uint8)])
+def test_wrong_image_is_refused(image):
+    with pytest.raises(InputError, match="uint8"):
+        IntegerNetwork(mixed_model(0, 1))(image)
