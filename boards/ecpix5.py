@@ -1,0 +1,3 @@
+"""LambdaConcept's ECPIX-5 with an 85F, over gigabit Ethernet."""
+
+CLOCK_HZ = 125_000_000
