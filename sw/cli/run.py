@@ -1,0 +1,118 @@
+"""`segsnn run`: segment a recording."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from segsnn.sw.cli import Subparsers, options
+
+if TYPE_CHECKING:
+    from segsnn.sw.gating import Gating
+    from segsnn.sw.outputs import RunFolder
+    from segsnn.sw.pipeline import Segmenter
+    from segsnn.sw.readers.recording import Recording
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("run", help="segment DSEC sequences, a video or images")
+    parser.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a DSEC sequence or a folder of them, a video, an AEDAT4 file, an image or a folder",
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier run's"
+    )
+    options.add_run_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    recordings = options.open_input(args, args.input)
+    return segment(args, [(each, options.choose_gating(args, each)) for each in recordings])
+
+
+def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
+    from segsnn.sw.outputs import RunFolder
+
+    folders = [
+        RunFolder(args.out / recording.name if len(jobs) > 1 else args.out, recording.names)
+        for recording, _ in jobs
+    ]
+    runs = []
+    with options.open_segmenter(args) as segmenter:
+        for (recording, gating), folder in zip(jobs, folders, strict=True):
+            try:
+                runs.append(_segment_one(args, segmenter, recording, gating, folder))
+            except BaseException:
+                if folder.frames:
+                    print(f"{folder.frames} finished frames are in {folder.work}", file=sys.stderr)
+                raise
+            print(_describe(runs[-1]))
+    return {"runs": runs}
+
+
+def _segment_one(
+    args: argparse.Namespace,
+    segmenter: Segmenter,
+    recording: Recording,
+    gating: Gating,
+    folder: RunFolder,
+) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    header = {
+        "input": recording.name,
+        "device": args.device,
+        **({"clock_hz": segmenter.clock_hz} if segmenter.clock_hz else {}),
+        "classes": segmenter.model.classes,
+        "colours": segmenter.model.colours,
+        "gate": asdict(gating) | {"regions": gating.grid},
+        "events": recording.events,
+        "verified": args.verify,
+    }
+    totals: Counter[str] = Counter()
+    start = time.perf_counter()
+    results = segmenter.run(recording, gating)
+    interval = 0.1 if sys.stderr.isatty() else 10
+    for frame, result in tqdm(
+        results, recording.name, len(recording), unit="frame", mininterval=interval
+    ):
+        folder.add(frame, result, segmenter.model, header)
+        totals.update(
+            frames=1,
+            regions=len(result.regions),
+            regions_segmented=sum(region.segmented for region in result.regions),
+            synaptic_ops=sum(result.synaptic_ops.values()),
+            **({} if result.cycles is None else {"cycles": result.cycles}),
+        )
+    summary = {**totals, "seconds": round(time.perf_counter() - start, 3)}
+    folder.finish(summary)
+    return {"out": str(folder.folder), **header, **summary}
+
+
+def _describe(run: dict[str, Any]) -> str:
+    frames = run["frames"]
+    events = f" on {run['events']} events" if run["events"] else ""
+    lines = [
+        f"{run['input']}: {frames} frames on {run['device']} in {run['seconds']:.1f} s",
+        f"gate {run['gate']['policy']}{events}: {run['regions_segmented']} regions segmented, "
+        f"{run['regions'] - run['regions_segmented']} reused",
+        f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
+    ]
+    if run.get("cycles"):
+        lines.append(
+            f"{run['cycles'] // frames:,} cycles a frame: the core's speed at "
+            f"{run['clock_hz'] / 1e6:g} MHz is {run['clock_hz'] * frames / run['cycles']:.0f} "
+            f"frames/s{' (simulated)' if run['device'] == 'sim' else ''}"
+        )
+    if run["verified"]:
+        lines.append("every pixel, decision and counter equals the golden model's")
+    return "\n  ".join([*lines, f"masks, overlay.png and run.json are in {run['out']}"])

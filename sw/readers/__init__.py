@@ -1,0 +1,1 @@
+"""Users' files as frames and events. `recording.open_recordings` is the way in."""

@@ -1,0 +1,59 @@
+"""Video files, through FFmpeg."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from segsnn.sw.readers.files import reading
+from segsnn.sw.readers.images import Footage, Pixels, check_pixel_count
+
+DURATION_SLACK = 0.5  # seconds by which a whole file's packets may end before its header says
+
+
+def video_footage(path: Path) -> Footage:
+    """Times count from the first frame. One pass over the packets refuses a cut file at once."""
+    with reading(path, "a video"), _open(path) as container:
+        if not container.streams.video:
+            raise ValueError("it has no video stream")
+        stream = container.streams.video[0]
+        check_pixel_count(path, stream.width, stream.height)
+        times, end = [], 0.0
+        for packet in container.demux():
+            if packet.is_corrupt:
+                raise ValueError(f"it is cut short or damaged after {len(times)} frames")
+            stamp = packet.dts if packet.pts is None else packet.pts
+            seconds = float((stamp or 0) * packet.time_base)
+            end = max(end, seconds + float((packet.duration or 0) * packet.time_base))
+            if packet.stream is stream and packet.size and not packet.is_discard:
+                times.append(round(seconds * 1e6))
+        duration = (container.duration or 0) / av.time_base
+        if end < duration - DURATION_SLACK:
+            raise ValueError(f"it is cut short, at {end:.1f} s of {duration:.1f} s")
+    times.sort()
+    names = [f"{index:06d}" for index in range(len(times))]
+    return Footage(names, partial(_loaders, path), [time - times[0] for time in times])
+
+
+def _open(path: Path) -> InputContainer:
+    # A playlist must not make FFmpeg reach for the network.
+    return av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
+
+
+def _loaders(path: Path, indices: range) -> Iterator[Callable[[], Pixels]]:
+    with reading(path, "a video"), _open(path) as container:
+        frames = islice(container.decode(video=0), indices.start, indices.stop, indices.step)
+        for index in indices:
+            frame = next(frames, None)
+            if frame is None or frame.is_corrupt:
+                raise ValueError(f"frame {index} is damaged")
+            yield partial(_upright, frame)
+
+
+def _upright(frame: av.VideoFrame) -> Pixels:
+    pixels = frame.to_ndarray(format="rgb24")
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
