@@ -20,6 +20,7 @@ from segsnn.golden.errors import InputError
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 COMMANDS: list[str] = [  # in the order of --help
+    "demo",
     "run",
 ]
 

@@ -1,0 +1,27 @@
+"""`segsnn demo`: `run --verify` on a generated drive."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli.run import segment
+from segsnn.sw.gating import Gating
+
+# The paper's threshold suits a real sensor, which sees all the motion between two frames.
+GATING = Gating(threshold=0.1)
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("demo", help="segment a generated drive, and verify it")
+    parser.add_argument(
+        "--out", type=Path, default=Path("segsnn-demo"), metavar="DIR", help="default: %(default)s"
+    )
+    options.add_device_options(parser)
+    parser.set_defaults(run=run, verify=True)
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.demo import demo_recording
+
+    return segment(args, [(demo_recording(), GATING)])
