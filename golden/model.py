@@ -98,7 +98,7 @@ class Model:
     @property
     def scale(self) -> int:
         """Pixels to a cell of the class scores, along each side."""
-        return _scales(self.layers)[self.layers[-1].name]
+        return layer_scales(self.layers)[self.layers[-1].name]
 
 
 def _check_choice(what: str, value: int, choices: tuple[int, ...]) -> None:
@@ -142,14 +142,15 @@ def _check_graph(layers: tuple[Layer, ...]) -> None:
                     f"but its input has {given}"
                 )
         channels[layer.name] = layer.channels
-    scales = _scales(layers)
+    scales = layer_scales(layers)
     for layer in layers:
         if len({scales[source] for source in layer.sources}) > 1:
             raise InputError(f"layer {layer.name!r}: its sources differ in scale")
     _check_choice("the product of the strides", scales[layers[-1].name], SCALES)
 
 
-def _scales(layers: tuple[Layer, ...]) -> dict[str, int]:
+def layer_scales(layers: tuple[Layer, ...]) -> dict[str, int]:
+    """Pixels to a neuron, along each side, by layer name."""
     scales: dict[str, int] = {}
     for layer in layers:
         scales[layer.name] = layer.stride * (scales[layer.sources[0]] if layer.sources else 1)

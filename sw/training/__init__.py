@@ -1,0 +1,1 @@
+"""Training: data sets, recipes, and the loop that turns them into a model."""

@@ -1,0 +1,69 @@
+"""Random views of a labelled frame: other framing, other cameras, other light."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from segsnn.sw.readers.images import Pixels, Size, size_of
+from segsnn.sw.training.labelled import Mask, resize_mask
+
+ZOOM = (0.7, 1.55)
+MAX_NOISE = 3  # grey levels
+
+
+def crop(
+    rng: Generator, pixels: Pixels, mask: Mask, size: Size, focus: int | None
+) -> tuple[Pixels, Mask]:
+    """A zoomed and perhaps mirrored window, which holds a pixel of class `focus` if given."""
+    frame = np.array(size_of(pixels))
+    zoom = _log_uniform(rng, *ZOOM) * _log_uniform(rng, 0.9, 1 / 0.9) ** np.array([0.5, -0.5])
+    window = size / zoom
+    window = np.maximum(window / max(1, *(window / frame)), 1).round().astype(int)
+    spots = np.flatnonzero(mask == focus) if focus is not None else np.empty(0, int)
+    spot = rng.choice(spots) if spots.size else rng.integers(mask.size)
+    corner = np.array(divmod(spot, frame[0]))[::-1] - rng.uniform(0.1, 0.9, 2) * window
+    left, top = corner.clip(0, frame - window).astype(int)
+    area = np.s_[top : top + window[1], left : left + window[0]]
+    pixels = np.asarray(cv2.resize(pixels[area], size, interpolation=cv2.INTER_CUBIC))
+    mask = resize_mask(mask[area], size)
+    if rng.random() < 0.5:
+        return np.asarray(cv2.flip(pixels, 1)), np.asarray(cv2.flip(mask, 1))
+    return pixels, mask
+
+
+def relight(rng: Generator, pixels: Pixels, mask: Mask, sky: int | None) -> Pixels:
+    """Change sharpness, saturation, white balance, exposure and contrast."""
+    if sky is not None and rng.random() < 0.3:
+        pixels = _clear_sky(rng, pixels, mask == sky)
+    if rng.random() < 0.3:
+        blur = rng.uniform(-0.7, 1.0)  # below zero it sharpens
+        blurred = cv2.GaussianBlur(pixels, (5, 5), 1.0)
+        pixels = np.asarray(cv2.addWeighted(pixels, 1 - blur, blurred, blur, 0))
+    strength = rng.uniform(0.2, 1.0)
+    saturation = _log_uniform(rng, 0.5, 2.6) ** strength
+    mix = saturation * np.eye(3) + (1 - saturation) / 3
+    gains = (_log_uniform(rng, 0.55, 1.7) * np.exp(rng.normal(0, 0.05, 3))) ** strength
+    gamma = _log_uniform(rng, 0.55, 1.5) ** strength
+    black = rng.uniform(-0.05, 0.08) * strength
+    levels = black + (1 - black) * gains * np.linspace(0, 1, 256)[:, None] ** gamma
+    table = (levels.clip(0, 1) * 255).round().astype(np.uint8)
+    return np.asarray(cv2.LUT(cv2.transform(pixels, mix), table[None]))
+
+
+def add_noise(rng: Generator, pixels: Pixels, amplitude: int) -> Pixels:
+    """Move each value by a whole number of grey levels, evenly from -amplitude to amplitude."""
+    noise = rng.integers(-amplitude, amplitude + 1, pixels.shape, dtype=np.int16)
+    return (noise + pixels).clip(0, 255).astype(np.uint8)
+
+
+def _clear_sky(rng: Generator, pixels: Pixels, sky: np.ndarray) -> Pixels:
+    """Turn the sky blue: in many data sets it is overcast or burnt out in every frame."""
+    depth = np.linspace(*rng.uniform(0, 1, 2), len(pixels), dtype=np.float32)[:, None]
+    share = cv2.blur(sky.astype(np.float32), (3, 3)) * depth
+    tint = np.array([0.4, 0.6, 0.9]) * rng.uniform(0.85, 1.1) + rng.normal(0, 0.03, 3)
+    blue = cv2.transform(pixels, np.diag(tint))
+    return np.asarray(cv2.blendLinear(blue, pixels, share, 1 - share))
+
+
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())

@@ -1,0 +1,77 @@
+"""Images with masks of class ids, and classes matched by name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from segsnn.golden.errors import InputError
+from segsnn.sw.readers.files import reading
+from segsnn.sw.readers.images import Pixels, Size, check_pixel_count, read_image, size_of
+
+IGNORED = 255
+Mask = NDArray[np.uint8]  # [height, width]
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    image: Path
+    mask: Path
+    read_image: Callable[[Path], Pixels] = read_image
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """Paths only: nothing is decoded until it is asked for."""
+
+    path: Path
+    kind: str
+    classes: tuple[str, ...]
+    colours: tuple[Colour, ...]
+    splits: Mapping[str, Sequence[Sample]]
+    unlabelled: int = IGNORED  # the id in its mask files, beside 255, of a pixel with no class
+
+    def split(self, name: str) -> Sequence[Sample]:
+        if name not in self.splits:
+            raise InputError(f"{self.path} has no {name} split, only {', '.join(self.splits)}")
+        return self.splits[name]
+
+    def read(self, sample: Sample) -> tuple[Pixels, Mask]:
+        pixels = sample.read_image(sample.image)
+        return pixels, self.read_mask(sample, size_of(pixels))
+
+    def read_mask(self, sample: Sample, size: Size) -> Mask:
+        """Class ids and `IGNORED`, checked against the classes and the image's `size`."""
+        path = sample.mask
+        with reading(path, "a mask"), Image.open(path) as image:
+            check_pixel_count(path, *image.size)
+            ImageOps.exif_transpose(image, in_place=True)
+            ids = np.asarray(image)
+            if ids.ndim != 2 or image.mode == "F":
+                raise ValueError(f"it is {image.mode}, not one channel of class ids")
+        if size_of(ids) != size:
+            sizes = ["{}x{}".format(*sides) for sides in (size_of(ids), size)]
+            raise InputError(f"{path} is {sizes[0]}, but its image {sample.image} is {sizes[1]}")
+        ids = np.where(ids == self.unlabelled, np.uint8(IGNORED), ids)
+        stray = ids[(ids < 0) | ((ids >= len(self.classes)) & (ids != IGNORED))]
+        if stray.size:
+            raise InputError(
+                f"{path} holds label id {stray[0]}, but the {len(self.classes)} classes have ids "
+                f"0 to {len(self.classes) - 1}, and {IGNORED} is ignored"
+            )
+        return ids.astype(np.uint8, copy=False)
+
+
+def resize_mask(mask: Mask, size: Size) -> Mask:
+    return np.asarray(cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def shared_classes(names: Sequence[str], others: Sequence[str]) -> dict[int, int]:
+    """The id among `others` of each of `names` that is there, whatever its letter case."""
+    ids = {name.casefold(): index for index, name in enumerate(others)}
+    return {i: ids[name.casefold()] for i, name in enumerate(names) if name.casefold() in ids}

@@ -1,0 +1,130 @@
+"""One step of training, and the state that the next one depends on."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, distributed, nn
+
+from segsnn.golden.trainable import TrainableNetwork, upsample
+from segsnn.sw.training import losses
+from segsnn.sw.training.batches import Batch
+from segsnn.sw.training.muon import Muon
+from segsnn.sw.training.recipes import Recipe
+from segsnn.sw.training.work import frame_work
+
+WARM_UP = 0.02
+DECAY_FROM = 0.3
+LABEL_STRIDE = 4  # the loss reads every fourth pixel each way; scores are coarser still
+SOFT_WORK_ALLOWANCE = 0.5  # over the budget, until the ramps have hardened
+PRICE_RATE = 0.005
+MAX_PRICE = 3.0
+READOUT_RATE = 0.25  # of the learning rate, for weights that no batch norm follows
+
+
+class Learner:
+    """Holds the network to its work budget by a price on work, which rises while it is over."""
+
+    def __init__(
+        self, network: TrainableNetwork, recipe: Recipe, steps: int, class_pixels: NDArray[np.int64]
+    ) -> None:
+        self.network, self.recipe, self.steps = network, recipe, steps
+        self.step, self.price = 0, 0.0
+        self._device = network.readout.weight.device
+        shares = torch.tensor(class_pixels / class_pixels.sum()).to(network.readout.weight)
+        self._class_weights = 1 / torch.log(1.1 + shares * recipe.balance_classes)
+        self._optimisers = _optimisers(network, recipe)
+        self._peak_rates = [group["lr"] for group in self._groups()]
+        self._replica: nn.Module = network
+        if distributed.is_initialized():
+            self._replica = nn.parallel.DistributedDataParallel(network)
+
+    def learn(self, batch: Batch) -> dict[str, float]:
+        """Take a step, and return its figures."""
+        recipe, network, progress = self.recipe, self.network, self.step / self.steps
+        images, twins, labels = (part.to(self._device, non_blocking=True) for part in batch)
+        hardness = _ramp(progress, recipe.soft_until, recipe.hard_at)
+        network.train(progress < recipe.fold_at)
+        other = None
+        if progress >= recipe.consistency_at:
+            with torch.no_grad():
+                other, _ = network(twins, hardness)
+        logits, spikes = self._replica(images, hardness)
+        terms = self._label_losses(logits, labels)
+        if other is not None:
+            terms["disagreement"] = losses.disagreement(logits, other)
+        weights = {"lovasz": recipe.lovasz_weight, "disagreement": recipe.consistency_weight}
+        loss = torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
+        work = terms["work"] = frame_work(network.shapes, spikes, images)
+        if recipe.work_budget:
+            allowed = recipe.work_budget * network.time_steps
+            excess = work / (allowed * (1 + SOFT_WORK_ALLOWANCE * (1 - hardness))) - 1
+            loss = loss + self.price * excess + 0.5 * excess.relu().square()
+            self._reprice(excess.detach().clone())
+        network.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        self._descend(progress)
+        self.step += 1
+        figures = {name: term.item() for name, term in terms.items()}
+        return figures | {"hardness": hardness, "work_price": self.price}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "price": self.price,
+            "network": self.network.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step, self.price = state["step"], state["price"]
+        self.network.load_state_dict(state["network"])
+        for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+
+    def _label_losses(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        scale = self.network.scale
+        stride = min(LABEL_STRIDE, scale)
+        labels = labels[:, ::stride, ::stride].long()
+        logits = upsample(logits, scale // stride)[..., : labels.shape[1], : labels.shape[2]]
+        logits = logits.contiguous()
+        terms = {"cross_entropy": losses.cross_entropy(logits, labels, self._class_weights)}
+        if self.recipe.lovasz_weight:
+            terms["lovasz"] = losses.lovasz(logits, labels)
+        return terms
+
+    def _reprice(self, excess: Tensor) -> None:
+        if distributed.is_initialized():
+            distributed.all_reduce(excess)
+            excess /= distributed.get_world_size()
+        self.price = min(max(self.price + PRICE_RATE * excess.item(), 0.0), MAX_PRICE)
+
+    def _descend(self, progress: float) -> None:
+        if self.recipe.optimiser == "muon":
+            share = min((progress + 1 / self.steps) / WARM_UP, 1 - _ramp(progress, DECAY_FROM, 1))
+            for group, peak in zip(self._groups(), self._peak_rates, strict=True):
+                group["lr"] = peak * share
+        for optimiser in self._optimisers:
+            optimiser.step()
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self._optimisers for group in optimiser.param_groups]
+
+
+def _ramp(progress: float, start: float, end: float) -> float:
+    """0 before `start` and 1 from `end`."""
+    return 1.0 if progress >= end else max(progress - start, 0) / max(end - start, 1e-9)
+
+
+def _optimisers(network: TrainableNetwork, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    rate = recipe.learning_rate
+    if recipe.optimiser == "adam":
+        return [torch.optim.Adam(network.parameters(), rate)]
+    layers = network.spiking_layers
+    groups = [
+        {"params": [part for layer in layers for part in (layer.gain, layer.shift)]},
+        {"params": network.readout.parameters(), "lr": rate * READOUT_RATE, "weight_decay": 0.05},
+    ]
+    adam = torch.optim.AdamW(groups, rate / 2, (0.9, 0.99), weight_decay=0, fused=True)
+    return [Muon([layer.weight for layer in layers], rate), adam]
