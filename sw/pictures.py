@@ -11,7 +11,7 @@ from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.pipeline import FrameResult
 from segsnn.sw.readers.recording import Frame
 
-EVENT_COLOUR = (255, 60, 200)
+EVENT_COLOUR = (0, 255, 230)
 LINE = 24  # pixels, of the legend
 
 

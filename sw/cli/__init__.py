@@ -22,6 +22,11 @@ Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 COMMANDS: list[str] = [  # in the order of --help
     "demo",
     "run",
+    "evaluate",
+    "train",
+    "build",
+    "flash",
+    "emulate",
 ]
 
 

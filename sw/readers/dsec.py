@@ -1,10 +1,13 @@
 """DSEC sequences, however they were unpacked, as the rectified left event camera sees them."""
 
+import glob
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import av
 import cv2
 import h5py
 import hdf5plugin  # noqa: F401 (registers the Blosc filter)
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import Pixels, Size, list_images, read_image, size_of
+from segsnn.sw.readers.images import MAX_PIXELS, Pixels, Size, list_images, read_image, size_of
 
 VIEW_SIZE = (640, 440)  # the labelled rows of the event camera
 SENSOR_SIZE = (640, 480)
@@ -31,7 +34,7 @@ FRAMES = (
 )
 IMAGE_TIMES = (
     "{0}/images/timestamps.txt",
-    "{0}/image_timestamps/{0}_image_timestamps.txt",
+    "{0}/image_timestamps/[!.]*_image_timestamps.txt",
     "{0}_image_timestamps.txt",
 )
 LABEL_TIMES = (
@@ -98,14 +101,15 @@ class DsecSequence:
 
     def find(self, places: tuple[str, ...]) -> Path | None:
         """Where one part lies, given a constant of this module such as `LABELS`."""
-        paths = (root / place.format(self.name) for place in places for root in self.roots)
-        return next((path for path in paths if path.exists()), None)
+        patterns = [place.format(glob.escape(self.name)) for place in places]
+        paths = (path for each in patterns for root in self.roots for path in root.glob(each))
+        return next(paths, None)
 
     def require(self, places: tuple[str, ...]) -> Path:
         if path := self.find(places):
             return path
-        usual, *others = (place.format(self.name) for place in places)
-        raise InputError(f"{self.roots[0] / usual} is missing, as are {', '.join(others)}")
+        usual = self.roots[0] / places[0].format(self.name)
+        raise InputError(f"{usual} is missing, and is not where DSEC's other layouts keep it")
 
     @property
     def time_places(self) -> tuple[str, ...]:
@@ -121,12 +125,22 @@ class DsecSequence:
 
     def read_frame(self, path: Path) -> Pixels:
         """One of `frames` in the view that events and labels share, 640x440."""
-        pixels = read_image(path)
         sizes = [self.calibration.camera_size] if self.calibration else [SENSOR_SIZE, VIEW_SIZE]
+        pixels = _read_png(path) if path.suffix == ".png" else read_image(path)
         if size_of(pixels) not in sizes:
             found, wanted = ("{}x{}".format(*size) for size in (size_of(pixels), sizes[0]))
             raise InputError(f"{path} is {found}, but this sequence's frames must be {wanted}")
         return self.calibration.warp(pixels) if self.calibration else pixels[: VIEW_SIZE[1]]
+
+
+def _read_png(path: Path) -> Pixels:
+    """Decoding is most of the host's work, and FFmpeg takes little over half of Pillow's time."""
+    with reading(path, "a whole PNG image"):
+        codec = av.CodecContext.create("png", "r")
+        codec.thread_count = 1
+        codec.options = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
+        (frame,) = codec.decode(av.Packet(path.read_bytes()))
+        return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
 
 
 def find_sequences(folder: Path) -> list[DsecSequence]:
@@ -138,20 +152,23 @@ def find_sequences(folder: Path) -> list[DsecSequence]:
         below = (path for n in range(SEARCH_DEPTH) for path in folder.glob(f"{'*/' * n}{head}/"))
         for home in (folder, *below):
             hidden = any(part.startswith((".", "__")) for part in home.relative_to(folder).parts)
-            if hidden or not home.match(head) or not (home / tail).is_dir():
+            # Path.is_dir would raise inside a locked folder, such as a disk's lost+found.
+            if hidden or not home.match(head) or not os.path.isdir(home / tail):  # noqa: PTH112
                 continue
             name = home.name.removesuffix(head[1:])
-            sequence = DsecSequence(name, home / tail, place in WARPED_FRAMES, _roots(home.parent))
-            first = found.setdefault(name, sequence)
-            if first.roots != sequence.roots:
-                raise InputError(f"{name} is both in {first.roots[0]} and in {home.parent}")
+            roots = _roots(home.parent, name)
+            sequence = DsecSequence(name, home / tail, place in WARPED_FRAMES, roots)
+            if (first := found.setdefault(name, sequence)).roots != roots:
+                raise InputError(f"{name} is both in {first.roots[0]} and in {roots[0]}")
     return [found[name] for name in sorted(found)]
 
 
-def _roots(root: Path) -> tuple[Path, ...]:
-    """`root`, and its siblings where each of the official zips has a root of its own."""
+def _roots(root: Path, name: str) -> tuple[Path, ...]:
+    """A sequence's zips lie beside its folder or in it. The official ones may have a root each."""
+    if root.name == name:
+        root = root.parent
     for bundle in (root, root.parent):
         if match := re.fullmatch(r"(train|test)_images", bundle.name):
             siblings = sorted(bundle.parent.glob(f"{match[1]}_*/"))
-            return root, *siblings, *(sibling / match[1] for sibling in siblings)
-    return (root,)
+            return root, root / name, *siblings, *(sibling / match[1] for sibling in siblings)
+    return root, root / name

@@ -72,6 +72,7 @@ class EventMap:
     """Takes a sensor's events to a frame's pixels, with one look-up an event."""
 
     _OUTSIDE = 0xFFFF
+    _BLOCK = 2**15  # events whose temporaries stay in the cache
 
     def __init__(self, source: Path, positions: NDArray[np.float64], frame: Size) -> None:
         """`positions[y, x]` is the (x, y) in the frame of the sensor's pixel."""
@@ -94,9 +95,14 @@ class EventMap:
                 f"{self._source}: events reach x = {events.x.max()} and y = {events.y.max()}, "
                 f"outside a {width}x{height} sensor"
             )
-        words = self._table.take(events.y.astype(np.int32) * width + events.x.astype(np.int32))
-        words = words[words != self._OUTSIDE * 0x10001]
-        return Events(*words.view(np.uint16).reshape(-1, 2).T.copy())
+        mapped, count = np.empty((2, len(events.x)), np.uint16), 0
+        for start in range(0, len(events.x), self._BLOCK):
+            x, y = (axis[start : start + self._BLOCK].astype(np.intp) for axis in events)
+            words = self._table.take(y * width + x)
+            words = words[words != self._OUTSIDE * 0x10001]
+            mapped[:, count : count + len(words)] = words.view(np.uint16).reshape(-1, 2).T
+            count += len(words)
+        return Events(*mapped[:, :count])
 
 
 class Hdf5Events:

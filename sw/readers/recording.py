@@ -33,7 +33,7 @@ from segsnn.sw.readers.images import (
     resize,
     size_of,
 )
-from segsnn.sw.readers.video import video_footage
+from segsnn.sw.readers.video import VIDEO_SUFFIXES, video_footage
 
 EventChoice = str | Path | None  # "own", "simulate", a file or none
 EventSource = Callable[[], Callable[[Pixels], Events]]  # starts a pass over the frames
@@ -151,17 +151,20 @@ def _open_dsec(
 def _open_plain(
     path: Path, frames: slice, size: Size | None, events: EventChoice, times: Path | None
 ) -> Recording:
-    suffix, is_video = path.suffix.lower(), False
+    suffix = path.suffix.lower()
     if path.is_dir():
         footage = image_footage(list_images(path))
     elif suffix in IMAGE_SUFFIXES:
         footage = image_footage([path])
     elif suffix == ".aedat4":
         footage, events = aedat_footage(path), path if events == "own" else events
-    elif suffix in (".raw", ".h5"):
-        raise InputError(f"{path} holds no frames: give it as --events, beside a video or images")
+    elif suffix in VIDEO_SUFFIXES:
+        footage = video_footage(path)
     else:
-        footage, is_video = video_footage(path), True
+        raise InputError(
+            f"{path} is no known kind of image or video "
+            "(a file of events alone goes in --events, with its frames as the input)"
+        )
     indices = _select(path, footage, frames)
     source: EventSource | None = EventSimulator if events == "simulate" else None
     if isinstance(events, Path):
@@ -170,7 +173,7 @@ def _open_plain(
             footage = footage._replace(times=read_times(times, path, len(footage.names)))
         elif footage.times is None:
             raise InputError(f"--events: images have no times, so give --times for {path}")
-        elif is_video:  # which has no clock of its own
+        elif suffix in VIDEO_SUFFIXES:  # a video has no clock of its own
             footage = footage._replace(times=[time + file.span[0] for time in footage.times])
         first = next(footage.loaders(indices))()
         sensor = _sensor_size(file, size_of(first))

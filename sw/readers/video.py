@@ -12,6 +12,10 @@ from av.container import InputContainer
 from segsnn.sw.readers.files import reading
 from segsnn.sw.readers.images import Footage, Pixels, check_pixel_count
 
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".3gp", ".gif"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg"),
+}
 DURATION_SLACK = 0.5  # seconds by which a whole file's packets may end before its header says
 
 

@@ -113,6 +113,13 @@ def test_every_layout_as_a_sequence_and_as_a_root(tmp_path, layout, home, labels
         assert frame.pixels[200, [285, 310], 0].tolist() == [50 * (index + 1), 0]
 
 
+def test_a_renamed_sequence_with_the_calibration_zip_inside_it(tmp_path):
+    write_sequence(tmp_path, layout=LAYOUTS["tonic"][0]).rename(folder := tmp_path / "mine [1]")
+    (folder / "calibration").rename(folder / "mine [1]_calibration")
+    (folder / "image_timestamps/._city_00_a_image_timestamps.txt").write_bytes(b"\0")
+    assert counts(only(folder)) == COUNTS
+
+
 def test_a_root_gives_a_folder_for_each_sequence(sequence, run, out):
     write_sequence(sequence.parent, "city_01_a")
     assert run(sequence.parent, "--frames", "1:").status == 0
@@ -222,6 +229,12 @@ def test_bad_event_files(sequence, refused, damage, cause):
 def test_too_many_events_are_refused_unread(sequence, refused, monkeypatch):
     monkeypatch.setattr(events, "MAX_EVENTS", 4)
     assert "events.h5: more than the limit of 4 events" in refused(sequence)
+
+
+def test_a_truncated_frame_leaves_the_masks_before_it(sequence, refused, out):
+    cut(sequence / "images/left/rectified/000001.png")
+    assert "000001.png: cannot be read as a whole PNG image" in refused(sequence)
+    assert [frame["name"] for frame in report(out)["frames"]] == ["000000"]
 
 
 def test_a_resized_frame_is_not_warped(sequence, refused):

@@ -85,6 +85,8 @@ def test_wrong_usage(images, refused, out, arguments, cause):
 def test_input_that_is_not_there(tmp_path, refused):
     assert "absent: no such file" in refused(tmp_path / "absent")
     assert "holds no frames" in refused(tmp_path)
+    (tmp_path / "notes.txt").write_text("FFmpeg would play this as a video. " * 500)
+    assert "notes.txt is no known kind" in refused(tmp_path / "notes.txt")
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "run.json", "masks/a.png", "overlay.png"])
