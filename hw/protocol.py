@@ -18,15 +18,25 @@ class Opcode(enum.Enum, shape=4):
 
 
 class Target(enum.Enum, shape=4):
-    WEIGHTS_0 = 0
-    WEIGHTS_1 = 1
-    STEM_WEIGHTS = 2
-    STEM_NEURONS = 3
-    TASKS = 4
-    RULES = 5
-    REGION = 6
-    GATE_LAYOUT = 7
-    GATE_LIMITS = 8
+    """A table of `segsnn.hw.program`. Each entry is padded to whole words."""
+
+    WEIGHTS_00 = 0  # by cluster, then kernel row
+    WEIGHTS_01 = 1
+    WEIGHTS_02 = 2
+    WEIGHTS_10 = 3
+    WEIGHTS_11 = 4
+    WEIGHTS_12 = 5
+    STEM_WEIGHTS = 6
+    STEM_NEURONS = 7
+    TASKS = 8
+    RULES = 9
+    REGION = 10
+    GATE_LAYOUT = 11  # also starts a run
+    GATE_LIMITS = 12  # also clears the counts
+
+
+def weight_target(cluster: int, kernel_row: int) -> Target:
+    return Target[f"WEIGHTS_{cluster}{kernel_row}"]
 
 
 class Header(data.Struct):
@@ -38,3 +48,23 @@ class Header(data.Struct):
 class Reply(data.Struct):
     word: 32
     last: 1
+
+
+class EventRecord(data.Struct):
+    """`count` events at one pixel of the frame."""
+
+    x: 10
+    y: 9
+    count: 13
+
+
+class Verdict(data.Struct):
+    events: 31  # saturates
+    segmented: 1
+
+
+class Run(data.Struct):
+    """Pixels of one class, in raster order. A run may pass from one row to the next."""
+
+    class_id: 5
+    length: 19

@@ -1,0 +1,136 @@
+"""The core and the gate behind one stream of commands."""
+
+from dataclasses import astuple
+from typing import Any
+
+from amaranth import Array, Cat, Const, Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from segsnn.hw.core import Core
+from segsnn.hw.gate import Gate
+from segsnn.hw.limits import Limits
+from segsnn.hw.loader import Load
+from segsnn.hw.parts import Queue, delayed, state
+from segsnn.hw.protocol import VERSION, Header, Opcode, Reply
+
+SETTLE_CYCLES = 16  # for a command's last word to take effect before the next command starts
+
+
+class Accelerator(wiring.Component):
+    """Speaks `segsnn.hw.protocol`. `replies` must be drained while a region's pixels come in.
+
+    A reset of `RESET_CYCLES` ends any command. The host then loads the tables again.
+    """
+
+    commands: In(stream.Signature(32))
+    replies: Out(stream.Signature(Reply))
+    busy: Out(1)
+
+    def __init__(self, limits: Limits = Limits()) -> None:  # noqa: B008
+        self._limits = limits
+        super().__init__()
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.core = core = Core(self._limits)
+        m.submodules.gate = gate = Gate()
+        words, pixels, replies = Queue(m, 32, 16), Queue(m, 32, 16), Queue(m, Reply, 16)
+        words.fill_from(self.commands)
+        pixels.drain_to(core.pixels)
+        replies.drain_to(self.replies)
+        pixel_room, reply_room = pixels.has_room(4), replies.has_room(4)
+
+        header, first = state(Header), state(1)
+        remaining = state(len(header.count) + 1)  # less one, so that the top bit says none
+        body = words.valid & ~remaining[-1]
+        accepting = Signal()
+        moves = body & accepting
+        m.d.comb += words.pop.eq(accepting & ~remaining[-1])
+        with m.If(moves):
+            m.d.sync += [remaining.eq(remaining - 1), first.eq(0)]
+
+        load, to_core = state(Load), Signal()
+        m.d.sync += [
+            load.word.eq(words.head),
+            load.target.eq(header.target),
+            load.first.eq(first),
+            load.valid.eq(0),
+            core.start.eq(0),
+        ]
+        m.d.comb += [core.load.eq(load), gate.load.eq(load), gate.records.payload.eq(words.head)]
+        pixels.push(load.word, delayed(m, to_core))
+
+        # Only one command runs at a time, so only one of these is ever valid.
+        identity = stream.Signature(Reply).create()
+        reply = Signal(Reply)
+        sources = (core.replies, gate.replies, identity)
+        for source in sources:
+            m.d.comb += source.ready.eq(reply_room)
+            with m.If(source.valid):
+                m.d.comb += reply.eq(source.payload)
+        sent = delayed(m, reply_room & Cat(source.valid for source in sources).any())
+        reply = delayed(m, reply)
+        replies.push(reply, sent)
+        answered = Signal()
+        with m.If(sent & reply.last):
+            m.d.sync += answered.eq(1)
+
+        counter = state(range(SETTLE_CYCLES))
+        with m.FSM() as fsm:
+            with m.State("HEADER"):
+                m.d.comb += words.pop.eq(1)
+                m.d.sync += [header.eq(words.head), first.eq(1), answered.eq(0), counter.eq(0)]
+                with m.If(words.valid):
+                    m.next = "DECODE"
+            with m.State("DECODE"):
+                m.d.sync += remaining.eq(header.count - 1)
+                with m.Switch(header.opcode):
+                    with m.Case(Opcode.IDENTIFY):
+                        m.next = "IDENTIFY"
+                    with m.Case(Opcode.LOAD):
+                        m.next = "LOAD"
+                    with m.Case(Opcode.EVENTS):
+                        m.next = "EVENTS"
+                    with m.Case(Opcode.DECIDE):
+                        m.d.comb += gate.decide.eq(1)
+                        m.next = "ANSWER"
+                    with m.Case(Opcode.SEGMENT):
+                        m.d.sync += core.start.eq(1)
+                        m.next = "PIXELS"
+                    with m.Default():
+                        m.next = "HEADER"
+            with m.State("IDENTIFY"):
+                fields = (VERSION, *astuple(self._limits))
+                last = counter == len(fields) - 1
+                m.d.comb += [
+                    identity.payload.word.eq(Array(Const(f, 32) for f in fields)[counter]),
+                    identity.payload.last.eq(last),
+                    identity.valid.eq(1),
+                ]
+                with m.If(reply_room):
+                    m.d.sync += counter.eq(counter + 1)
+                    with m.If(last):
+                        m.next = "ANSWER"
+            with m.State("LOAD"):
+                m.d.comb += accepting.eq(1)
+                m.d.sync += load.valid.eq(body)
+                with m.If(remaining[-1]):
+                    m.next = "SETTLE"
+            with m.State("EVENTS"):
+                m.d.comb += [accepting.eq(gate.records.ready), gate.records.valid.eq(body)]
+                with m.If(remaining[-1]):
+                    m.next = "SETTLE"
+            with m.State("PIXELS"):
+                m.d.comb += [accepting.eq(pixel_room), to_core.eq(body & pixel_room)]
+                with m.If(remaining[-1]):
+                    m.next = "ANSWER"
+            with m.State("ANSWER"):
+                with m.If(answered):
+                    m.next = "HEADER"
+            with m.State("SETTLE"):
+                m.d.sync += counter.eq(counter + 1)
+                with m.If(counter.all()):
+                    m.next = "HEADER"
+        m.d.sync += self.busy.eq(~fsm.ongoing("HEADER"))
+        return m

@@ -1,0 +1,115 @@
+"""Registers, memories and trees that the blocks are built from.
+
+Pipeline registers have no reset, which spares the chip a net to most of its flip-flops. They
+flush instead, so a reset must last `RESET_CYCLES`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib import data, stream
+from amaranth.lib.fifo import SyncFIFOBuffered
+from amaranth.lib.memory import Memory
+
+RESET_CYCLES = 32
+
+
+def state(shape: ShapeLike) -> Any:
+    """A register that is always written before it is read, and so needs no reset."""
+    return Signal(shape, reset_less=True, src_loc_at=1)
+
+
+def delayed(m: Module, value: Any, cycles: int = 1, *, shape: ShapeLike | None = None) -> Any:
+    """`value`, `cycles` later, and cut to `shape` if one is given. Call it outside any `If`."""
+    for _ in range(cycles):
+        register = Signal(shape or value.shape(), reset_less=True, src_loc_at=1)
+        m.d.sync += register.eq(value)
+        value = register
+    return value
+
+
+def count_round(m: Module, counter: Any, last: Any) -> None:
+    """Step `counter`, from `last` back to zero."""
+    m.d.sync += counter.eq(Mux(counter == last, 0, counter + 1))
+
+
+def lookup(table: Sequence[int], index: Value) -> Value:
+    """`table[index]` as plain logic, where arithmetic would become a carry chain."""
+    bits = max(*table, 1).bit_length()
+    return Cat(
+        Const(sum((entry >> bit & 1) << i for i, entry in enumerate(table))).bit_select(index, 1)
+        for bit in range(bits)
+    )
+
+
+def adder_tree(m: Module, terms: Sequence[Value]) -> Value:
+    """The sum of `terms`, `ceil(log2(len(terms)))` cycles later."""
+    while len(terms) > 1:
+        pairs = [terms[i : i + 2] for i in range(0, len(terms), 2)]
+        terms = [delayed(m, sum(pair[1:], pair[0])) for pair in pairs]
+    return terms[0]
+
+
+class Ram:
+    """A memory with one write port. Reading the address being written is undefined in a block."""
+
+    def __init__(
+        self, m: Module, shape: ShapeLike, depth: int, style: Literal["block", "distributed"]
+    ) -> None:
+        self._m = m
+        self._memory = Memory(
+            shape=shape, depth=depth, init=[], attrs={"ram_style": style, "no_rw_check": 1}
+        )
+        # Fabric and block outputs are far apart: a block's data gets a register of its own.
+        self._latency = 2 if style == "block" else 0
+        m.submodules += self._memory
+
+    def write(self, address: Any, value: Any, enable: Any) -> None:
+        port = self._memory.write_port()
+        self._m.d.comb += [port.addr.eq(address), port.data.eq(value), port.en.eq(enable)]
+
+    def read(self, address: Any) -> Any:
+        """The word at `address`: at once from LUTs, two cycles later from a block."""
+        port = self._memory.read_port(domain="comb")
+        self._m.d.comb += port.addr.eq(address)
+        return delayed(self._m, port.data, self._latency)
+
+
+class Queue:
+    """A FIFO behind a pipeline that cannot stall: its writer looks at `has_room` beforehand."""
+
+    def __init__(self, m: Module, shape: ShapeLike, depth: int) -> None:
+        self._m = m
+        self._fifo = SyncFIFOBuffered(width=len(Value.cast(Signal(shape))), depth=depth + 1)
+        m.submodules += self._fifo
+        self.valid = self._fifo.r_rdy
+        self.pop = self._fifo.r_en
+        self.head: Any = (
+            shape(self._fifo.r_data) if isinstance(shape, type | data.Layout) else self._fifo.r_data
+        )
+
+    def push(self, value: Any, enable: Any) -> None:
+        self._m.d.comb += [self._fifo.w_data.eq(value), self._fifo.w_en.eq(enable)]
+
+    def has_room(self, entries: int) -> Any:
+        """Whether `entries` more fit, counting from the pushes of two cycles ago."""
+        free = self._fifo.depth - 1
+        return delayed(self._m, self._fifo.level <= free - entries)
+
+    def fill_from(self, source: stream.Interface) -> None:
+        self.push(source.payload, source.valid)
+        self._m.d.comb += source.ready.eq(self._fifo.w_rdy)
+
+    def drain_to(self, sink: stream.Interface) -> None:
+        self._m.d.comb += [
+            sink.payload.eq(self.head),
+            sink.valid.eq(self.valid),
+            self.pop.eq(sink.ready),
+        ]
+
+
+def flow(shape: ShapeLike) -> stream.Signature:
+    """A stream that cannot be stalled."""
+    return stream.Signature(shape, always_ready=True)

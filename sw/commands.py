@@ -1,0 +1,21 @@
+"""The bytes of the accelerator's commands."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from segsnn.hw.loader import words_in
+from segsnn.hw.protocol import Header, Opcode, Target
+
+
+def entries(layout: Any, rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """A table of one of the gateware's layouts, each entry padded to whole words."""
+    size = 4 * words_in(layout)
+    return b"".join(layout.const(row).as_bits().to_bytes(size, "little") for row in rows)
+
+
+def command(opcode: Opcode, body: bytes = b"", target: Target = Target.WEIGHTS_00) -> bytes:
+    return entries(Header, [{"opcode": opcode, "target": target, "count": len(body) // 4}]) + body
+
+
+def load(target: Target, table: bytes) -> bytes:
+    return command(Opcode.LOAD, table, target)

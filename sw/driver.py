@@ -1,0 +1,151 @@
+"""Runs a model on the gateware, simulated or on a board."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.gate import Decision, GateSettings
+from segsnn.golden.model import Model
+from segsnn.hw import protocol
+from segsnn.hw.limits import Limits
+from segsnn.hw.program import AXIS_SHIFT, GateLayout
+from segsnn.hw.protocol import EventRecord, Opcode, Run, Target, Verdict
+from segsnn.sw.commands import command, entries, load
+from segsnn.sw.compiler import Program
+from segsnn.sw.device import RegionResult
+from segsnn.sw.pipe import Pipe
+
+
+class Accelerator:
+    """A `Device` at the far end of a pipe. Making one loads `model`, in place of any other."""
+
+    def __init__(self, pipe: Pipe, model: Model) -> None:
+        self._pipe = pipe
+        self._program = Program(model, identify(pipe))
+        self._size: tuple[int, int] | None = None
+        self._gate: GateSettings | None = None
+        pipe.exchange(self._program.weight_commands(), 0)
+
+    @property
+    def clock_hz(self) -> int:
+        return self._pipe.clock_hz
+
+    def widest_region(self) -> int:
+        return self._program.widest_region
+
+    def start_gate(self, settings: GateSettings) -> None:
+        self._gate = settings
+        self._pipe.exchange(gate_commands(settings), 0)
+
+    def decide(self, x: NDArray[np.integer], y: NDArray[np.integer]) -> list[Decision]:
+        if self._gate is None:
+            raise RuntimeError("call start_gate before decide")
+        records = event_records(*_sum_by_box(self._gate, x, y))
+        (reply,) = self._pipe.exchange(command(Opcode.EVENTS, records) + command(Opcode.DECIDE), 1)
+        return read_verdicts(reply)
+
+    def segment(self, regions: Sequence[NDArray[np.uint8]]) -> list[RegionResult]:
+        commands = []
+        loaded, self._size = self._size, None  # unknown, should anything below fail
+        for region in regions:
+            height, width, _ = region.shape
+            if loaded != (width, height):
+                loaded = (width, height)
+                commands.append(self._program.region_commands(width, height))
+            lines = np.pad(region, ((0, 0), (0, -width % 4), (0, 0))) if width % 4 else region
+            commands.append(command(Opcode.SEGMENT, lines.tobytes()))
+        replies = self._pipe.exchange(b"".join(commands), len(regions))
+        self._size = loaded
+        return [self._read_region(*pair) for pair in zip(replies, regions, strict=True)]
+
+    def _read_region(self, reply: bytes, region: NDArray[np.uint8]) -> RegionResult:
+        tasks = self._program.tasks
+        words = np.frombuffer(reply, "<u4")
+        runs, (cycles, *counters) = np.split(words, [-1 - 2 * (len(tasks) + 1)])
+        height, width, _ = region.shape
+        lengths = _field(Run, "length", runs)
+        if lengths.sum() != height * width:
+            raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")
+        mask = _field(Run, "class_id", runs).astype(np.uint8).repeat(lengths)
+
+        operations, spikes = Counter[str](), Counter[str]()
+        for task, taps, fired in zip(tasks, counters[0::2], counters[1::2], strict=False):
+            operations[task.layer.name] += int(taps) * (task.channels.stop - task.channels.start)
+            spikes[task.layer.name] += int(fired)
+        return RegionResult(
+            mask.reshape(height, width), dict(operations), dict(spikes), int(cycles)
+        )
+
+
+def identify(pipe: Pipe) -> Limits:
+    (reply,) = pipe.exchange(command(Opcode.IDENTIFY), 1)
+    version, *values = np.frombuffer(reply, "<u4").tolist()
+    if version != protocol.VERSION:
+        raise RuntimeError(
+            f"the device speaks protocol {version} and this host {protocol.VERSION}: "
+            "build and flash it again with this version of segsnn"
+        )
+    return Limits(**{f.name: value for f, value in zip(fields(Limits), values, strict=True)})
+
+
+def gate_commands(settings: GateSettings) -> bytes:
+    def axis(parts: int, pixels: int) -> dict[str, int]:
+        # Pixel v is in part ((v + 1) * parts - 1) // pixels. Rounding up errs by under 1 / pixels.
+        scale, offset = (-((-n << AXIS_SHIFT) // pixels) for n in (parts, parts - 1))
+        return {"scale": scale, "offset": offset}
+
+    layout = {
+        "across": axis(settings.columns, settings.width),
+        "down": axis(settings.rows, settings.height),
+        "columns": settings.columns,
+        "last_region": settings.rows * settings.columns - 1,
+        "last_frame": settings.refresh - 1,
+    }
+    most = _largest(Verdict, "events")
+    limits = [math.floor(min(settings.threshold * box.area, most)) for box in settings.boxes]
+    return load(Target.GATE_LAYOUT, entries(GateLayout, [layout])) + load(
+        Target.GATE_LIMITS, np.array(limits, "<u4").tobytes()
+    )
+
+
+def event_records(x: NDArray[Any], y: NDArray[Any], counts: NDArray[Any]) -> bytes:
+    """`counts` events at each pixel, in as many records as that takes."""
+    most = _largest(EventRecord, "count")
+    pieces = -(-counts // most)
+    sizes = np.full(pieces.sum(), most)
+    sizes[pieces.cumsum()[pieces > 0] - 1] = (counts[pieces > 0] - 1) % most + 1
+    columns = {"x": x.repeat(pieces), "y": y.repeat(pieces), "count": sizes}
+    layout = EventRecord.as_shape()
+    words = [values.astype("<u4") << layout[name].offset for name, values in columns.items()]
+    return bytes(np.bitwise_or.reduce(words))
+
+
+def read_verdicts(reply: bytes) -> list[Decision]:
+    words = np.frombuffer(reply, "<u4")
+    events, segmented = _field(Verdict, "events", words), _field(Verdict, "segmented", words)
+    return list(map(Decision, events.tolist(), segmented.astype(bool).tolist()))
+
+
+def _sum_by_box(
+    settings: GateSettings, x: NDArray[np.integer], y: NDArray[np.integer]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Each box's events, moved to its corner: the same counts in far fewer bytes."""
+    boxes = np.array(settings.boxes)
+    across, down = boxes[: settings.columns], boxes[:: settings.columns]
+    column = np.arange(settings.columns, dtype=np.uint8).repeat(across[:, 2] - across[:, 0])
+    row_start = np.arange(0, len(boxes), settings.columns, np.uint8).repeat(down[:, 3] - down[:, 1])
+    counts = np.bincount(row_start.take(y) + column.take(x), minlength=len(boxes))
+    return boxes[:, 0], boxes[:, 1], counts
+
+
+def _largest(struct: Any, name: str) -> int:
+    return int(2 ** struct.as_shape()[name].width - 1)
+
+
+def _field(struct: Any, name: str, words: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    return (words >> int(struct.as_shape()[name].offset)) & np.uint32(_largest(struct, name))
