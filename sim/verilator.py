@@ -1,24 +1,28 @@
 """Find or install Verilator, and compile Verilog with it once for each content."""
 
 import asyncio
+import ctypes
 import functools
 import os
 import platform
 import shutil
 import subprocess
 import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from amaranth import Value
+from amaranth import Const, Value
 from amaranth.back import verilog
 from amaranth.lib import wiring
+from numpy.typing import NDArray
 
 from segsnn.boards.cache import cached
 
 OLDEST_VERSION = "5.036"  # what cocotb needs
-SHARED_LIBRARY = ("-CFLAGS", "-fPIC -fvisibility=hidden", "-LDFLAGS", "-shared")
+_SHARED_LIBRARY = ("-CFLAGS", "-fPIC -fvisibility=hidden", "-LDFLAGS", "-shared")
+_OPTIMISATION = "OPT_FAST=-O1"
 _FLAGS = (
     *("--cc", "--exe", "--top-module", "top", "--prefix", "Vtop", "-o", "simulator"),
     *("-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-timing", "--no-assert"),
@@ -80,11 +84,12 @@ def to_verilog(component: wiring.Component) -> str:
     ports = [
         ("_".join(map(str, path)), Value.cast(value), None)
         for path, _, value in component.signature.flatten(component)
+        if not isinstance(value, Const)  # as is the `ready` of a stream that is always ready
     ]
     return verilog.convert(component, ports=ports, emit_src=False, strip_internal_attrs=True)
 
 
-def compile_simulator(sources: Mapping[str, str], flags: Sequence[str], optimise: str) -> Path:
+def compile_simulator(sources: Mapping[str, str], flags: Sequence[str]) -> Path:
     """Build module `top` and a C++ harness, given as text by file name, into one binary."""
     verilator = _find()
     flags = [*_FLAGS, *verilator.flags, *flags]
@@ -93,9 +98,10 @@ def compile_simulator(sources: Mapping[str, str], flags: Sequence[str], optimise
         print("Compiling the gateware with Verilator; later runs reuse it", file=sys.stderr)
         for name, text in sources.items():
             (folder / name).write_text(text)
-        verilator.run(folder, "verilator", *flags, "-Mdir", "objects", *sources)
+        compiled = (name for name in sources if not name.endswith(".h"))
+        verilator.run(folder, "verilator", *flags, "-Mdir", "objects", *compiled)
         objects = folder / "objects"
-        make = ("make", "-f", "Vtop.mk", f"-j{os.cpu_count()}", f"OPT_FAST={optimise}")
+        make = ("make", "-f", "Vtop.mk", f"-j{os.cpu_count()}", _OPTIMISATION)
 
         # Verilator's own runtime takes longer to compile than a small design, so share it.
         def keep_runtime(runtime: Path) -> None:
@@ -109,4 +115,33 @@ def compile_simulator(sources: Mapping[str, str], flags: Sequence[str], optimise
         shutil.move(objects / "simulator", folder)
         shutil.rmtree(objects)
 
-    return cached("simulator", [verilator.version, flags, optimise, sources], build) / "simulator"
+    return (
+        cached("simulator", [verilator.version, flags, _OPTIMISATION, sources], build) / "simulator"
+    )
+
+
+class Simulation:
+    """One instance of Verilog compiled with a harness from this folder, as a shared library."""
+
+    def __init__(self, verilog: Mapping[str, str], harness: str) -> None:
+        files = {
+            name: Path(__file__).with_name(name).read_text() for name in (harness, "harness.h")
+        }
+        binary = compile_simulator({**verilog, **files}, _SHARED_LIBRARY)
+        self._library = ctypes.CDLL(str(binary))
+        self._library.create.restype = ctypes.c_void_p
+        self._instance = ctypes.c_void_p(self._library.create())
+        self._destroy = weakref.finalize(self, self._library.destroy, self._instance)
+        self._destroy.atexit = False  # a daemon thread may still be inside it
+
+    def call(self, function: str, *arguments: NDArray | int) -> int:
+        """Arrays go as pointers and numbers as 64 bits. Other threads run meanwhile."""
+        if not self._destroy.alive:
+            raise RuntimeError("the simulator is closed")
+        converted = (
+            ctypes.c_int64(value) if isinstance(value, int) else value.ctypes for value in arguments
+        )
+        return int(getattr(self._library, function)(self._instance, *converted))
+
+    def close(self) -> None:
+        self._destroy()
