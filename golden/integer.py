@@ -58,7 +58,7 @@ class IntegerNetwork:
         return {name: train.to(torch.uint8).contiguous().numpy() for name, train in trains.items()}
 
     @torch.inference_mode()
-    @torch.autocast("cpu", enabled=False)
+    @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
     def _run(self, image: NDArray[np.uint8]) -> tuple[dict[str, Tensor], NDArray[np.int32]]:
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise InputError(

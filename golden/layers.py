@@ -18,7 +18,6 @@ THRESHOLD = 0.5  # of a normalised voltage; the surrogate's rectangle spans 0 to
 _WEIGHT_RMS = 0.05
 _MIN_GAIN = 0.02
 _EPSILON = 1e-5
-_NORM_MOMENTUM = 0.03
 _SCORE_BIAS_REACH = 1000  # the two together keep a class score inside 13 bits
 _SCORE_WEIGHT_REACH = 2400
 
@@ -79,6 +78,7 @@ class SpikingLayer(QuantisedConvolution):
     """Convolution, batch norm and LIF neurons, on tensors [T * batch, channels, rows, columns]."""
 
     largest_parameter = 2**11 - 1
+    momentum = 0.1  # of batch norm's running statistics
     mean: Tensor
     variance: Tensor
 
@@ -95,7 +95,7 @@ class SpikingLayer(QuantisedConvolution):
             weight, step = self._quantise()
             sums = self.convolve(inputs, weight * step[:, None, None, None])
             statistics = self.mean, self.variance, self._gain(), self.shift
-            currents = F.batch_norm(sums, *statistics, True, _NORM_MOMENTUM, _EPSILON)
+            currents = F.batch_norm(sums, *statistics, True, self.momentum, _EPSILON)
             return self._fire(currents, hardness, None)
         weight, bias, threshold, unit = self._fold()
         offset = THRESHOLD - (threshold - 0.5) * unit
@@ -214,7 +214,9 @@ class Readout(QuantisedConvolution):
 
     def forward(self, inputs: Tensor) -> Tensor:
         weight, bias, _ = self.integers()
-        scores = self.convolve(inputs, weight, bias).unflatten(0, (self.time_steps, -1)).sum(0)
+        scores = torch.unflatten(self.convolve(inputs, weight, bias), 0, (self.time_steps, -1)).sum(
+            0
+        )
         return scores * (self.step() / self.time_steps)
 
     def step(self) -> Tensor:

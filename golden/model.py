@@ -57,8 +57,8 @@ class Layer:
     @property
     def arrays(self) -> dict[str, NDArray[np.signedinteger]]:
         """Weight, bias and, if the layer has one, threshold."""
-        parts = {"weight": self.weight, "bias": self.bias, "threshold": self.threshold}
-        return {part: array for part, array in parts.items() if array is not None}
+        threshold = {} if self.threshold is None else {"threshold": self.threshold}
+        return {"weight": self.weight, "bias": self.bias, **threshold}
 
     @property
     def channels(self) -> int:

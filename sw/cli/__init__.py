@@ -27,6 +27,7 @@ COMMANDS: list[str] = [  # in the order of --help
     "build",
     "flash",
     "emulate",
+    "selftest",
 ]
 
 

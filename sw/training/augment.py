@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from segsnn.sw.readers.images import Pixels, Size, size_of
 from segsnn.sw.training.labelled import Mask, resize_mask
@@ -56,9 +57,9 @@ def add_noise(rng: Generator, pixels: Pixels, amplitude: int) -> Pixels:
     return (noise + pixels).clip(0, 255).astype(np.uint8)
 
 
-def _clear_sky(rng: Generator, pixels: Pixels, sky: np.ndarray) -> Pixels:
+def _clear_sky(rng: Generator, pixels: Pixels, sky: NDArray[np.bool]) -> Pixels:
     """Turn the sky blue: in many data sets it is overcast or burnt out in every frame."""
-    depth = np.linspace(*rng.uniform(0, 1, 2), len(pixels), dtype=np.float32)[:, None]
+    depth = np.linspace(rng.random(), rng.random(), len(pixels), dtype=np.float32)[:, None]
     share = cv2.blur(sky.astype(np.float32), (3, 3)) * depth
     tint = np.array([0.4, 0.6, 0.9]) * rng.uniform(0.85, 1.1) + rng.normal(0, 0.03, 3)
     blue = cv2.transform(pixels, np.diag(tint))

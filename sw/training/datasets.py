@@ -120,8 +120,10 @@ def _open_dsec(path: Path, sequences: Sequence[dsec.DsecSequence]) -> Dataset:
             folder = sequence.require(dsec.LABELS)
             masks = [mask for mask in list_images(folder) if mask.stem.isdecimal()]
             pairs = _match(sequence.frame_folder, sequence.frames, folder, masks)
+            above = (sequence.frame_folder, *sequence.frame_folder.parents)
+            home = next(place for place in above if place.name.startswith(sequence.name))
             splits.setdefault(split, []).extend(
-                Sample(image, mask, sequence.read_frame)
+                Sample(image, mask, home, sequence)
                 for image, mask in pairs
                 if int(image.stem) >= DSEC_SKIPPED_FRAMES
             )
@@ -156,7 +158,7 @@ def _pair(images: Path, masks: Path) -> list[Sample]:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder")
     pairs = _match(images, list_images(images), masks, list_images(masks))
-    return [Sample(image, mask) for image, mask in pairs]
+    return [Sample(image, mask, images) for image, mask in pairs]
 
 
 def _match(

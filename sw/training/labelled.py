@@ -1,6 +1,6 @@
 """Images with masks of class ids, and classes matched by name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.readers.dsec import VIEW_SIZE, DsecSequence
 from segsnn.sw.readers.files import reading
 from segsnn.sw.readers.images import Pixels, Size, check_pixel_count, read_image, size_of
 
@@ -22,7 +23,14 @@ Colour = tuple[int, int, int]
 class Sample:
     image: Path
     mask: Path
-    read_image: Callable[[Path], Pixels] = read_image
+    source: Path  # what `segsnn run` would be given, to reach this frame
+    sequence: DsecSequence | None = None
+
+    def read_image(self) -> Pixels:
+        return self.sequence.read_frame(self.image) if self.sequence else read_image(self.image)
+
+    def image_size(self) -> Size:
+        return VIEW_SIZE if self.sequence else size_of(self.read_image())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,12 +50,12 @@ class Dataset:
         return self.splits[name]
 
     def read(self, sample: Sample) -> tuple[Pixels, Mask]:
-        pixels = sample.read_image(sample.image)
+        pixels = sample.read_image()
         return pixels, self.read_mask(sample, size_of(pixels))
 
-    def read_mask(self, sample: Sample, size: Size) -> Mask:
-        """Class ids and `IGNORED`, checked against the classes and the image's `size`."""
-        path = sample.mask
+    def read_mask(self, sample: Sample, size: Size | None = None) -> Mask:
+        """Class ids and `IGNORED`, checked against the classes and the image's size."""
+        path, size = sample.mask, size or sample.image_size()
         with reading(path, "a mask"), Image.open(path) as image:
             check_pixel_count(path, *image.size)
             ImageOps.exif_transpose(image, in_place=True)

@@ -16,6 +16,7 @@ from segsnn.sw.training.work import frame_work
 
 WARM_UP = 0.02
 DECAY_FROM = 0.3
+NORM_MOMENTUM = 0.02
 LABEL_STRIDE = 4  # the loss reads every fourth pixel each way; scores are coarser still
 SOFT_WORK_ALLOWANCE = 0.5  # over the budget, until the ramps have hardened
 PRICE_RATE = 0.005
@@ -46,10 +47,12 @@ class Learner:
         images, twins, labels = (part.to(self._device, non_blocking=True) for part in batch)
         hardness = _ramp(progress, recipe.soft_until, recipe.hard_at)
         network.train(progress < recipe.fold_at)
+        for layer in network.spiking_layers:
+            layer.momentum = max(NORM_MOMENTUM, 1 / (self.step + 1))  # a plain mean at first
         other = None
         if progress >= recipe.consistency_at:
             with torch.no_grad():
-                other, _ = network(twins, hardness)
+                other, _ = self._replica(twins, hardness)
         logits, spikes = self._replica(images, hardness)
         terms = self._label_losses(logits, labels)
         if other is not None:
@@ -122,7 +125,7 @@ def _optimisers(network: TrainableNetwork, recipe: Recipe) -> list[torch.optim.O
     if recipe.optimiser == "adam":
         return [torch.optim.Adam(network.parameters(), rate)]
     layers = network.spiking_layers
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [part for layer in layers for part in (layer.gain, layer.shift)]},
         {"params": network.readout.parameters(), "lr": rate * READOUT_RATE, "weight_decay": 0.05},
     ]

@@ -16,7 +16,7 @@ def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tens
 def lovasz(logits: Tensor, labels: Tensor) -> Tensor:
     """Lovász-softmax (Berman et al., 2018): a convex stand-in for 1 - mIoU of the batch."""
     labelled = labels != IGNORED
-    present = labels[labelled].unique()
+    present: Tensor = torch.unique(labels[labelled])
     truth = (labels[labelled] == present[:, None]).float()
     probabilities = logits.softmax(1).transpose(0, 1).flatten(1)[present]
     errors = (truth - probabilities.index_select(1, labelled.flatten().nonzero()[:, 0])).abs()

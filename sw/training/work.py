@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from segsnn.golden.architecture import LayerShape
+from segsnn.golden.trainable import TrainableNetwork
 from segsnn.hw.limits import LANES, MAX_HEIGHT, MAX_WIDTH
 
 
@@ -38,3 +39,12 @@ def frame_work(
 ) -> Tensor:
     """`engine_cycles` for `images` [batch, height, width, 3], scaled to one 640x440 frame."""
     return engine_cycles(shapes, spikes) * (MAX_WIDTH * MAX_HEIGHT / images[..., 0].numel())
+
+
+@torch.no_grad()
+def least_work(network: TrainableNetwork) -> int:
+    """The cycles of one time step of a 640x440 frame in which no neuron fires."""
+    _, spikes = network.eval()(torch.zeros(1, MAX_HEIGHT, MAX_WIDTH, 3))
+    return int(
+        engine_cycles(network.shapes, {name: 0 * train[:1] for name, train in spikes.items()})
+    )

@@ -1,0 +1,74 @@
+"""Generated labelled data: sky over road, with a red car."""
+
+import json
+
+import numpy as np
+from PIL import Image
+
+from segsnn.sw.cli import main
+from tests.host.helpers import OFFSET, write_sequence
+
+COLOURS = np.array([[120, 170, 240], [70, 70, 70], [220, 30, 30]])
+TINY = ("--widths", "8,8,8,8,8", "--batch", "2")
+
+
+def scene(seed, width=64, height=48):
+    rng = np.random.default_rng(seed)
+    mask = np.zeros((height, width), np.uint8)
+    mask[rng.integers(height // 4, 3 * height // 4) :] = 1
+    left, top = rng.integers(width // 2), rng.integers(height // 2)
+    mask[top : top + height // 2, left : left + width // 3] = 2
+    return (COLOURS[mask] + rng.integers(-9, 10, (height, width, 3))).astype(np.uint8), mask
+
+
+def write_pairs(images, masks, count, first=0, **size):
+    for folder in (images, masks):
+        folder.mkdir(parents=True, exist_ok=True)
+    for index in range(count):
+        for folder, array in zip((images, masks), scene(first + index, **size), strict=True):
+            Image.fromarray(array).save(folder / f"{index:06d}.png", compress_level=1)
+
+
+def write_folder(root, classes="sky\nroad\ncar\n"):
+    write_pairs(root / "train/images", root / "train/masks", 8)
+    write_pairs(root / "val/images", root / "val/masks", 3, first=100)
+    (root / "classes.txt").write_text(classes)
+    return root
+
+
+def write_dsec(root, name, count=8):
+    """In the official layout, with frames of 160x120 that have to be warped."""
+    home = write_sequence(root, name)
+    (home / "11classes").mkdir()
+    for index in range(count):
+        Image.fromarray(scene(index, 160, 120)[0]).save(
+            home / f"images/left/rectified/{index:06d}.png"
+        )
+        Image.fromarray(scene(index, 640, 440)[1]).save(home / f"11classes/{index:06d}.png")
+    times = "".join(f"{OFFSET + 280 + 14_000 * index}\n" for index in range(count))
+    (home / "images/timestamps.txt").write_text(times)
+    return home
+
+
+class Command:
+    """The command line, in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *words):
+        status, output = self._run(*words, "--json")
+        assert status == 0, output.err
+        return json.loads(output.out)
+
+    def refused(self, *words):
+        status, output = self._run(*words)
+        assert status == 2
+        return output.err
+
+    def _run(self, *words):
+        try:
+            status = main(list(map(str, words)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, self._capsys.readouterr()

@@ -1,0 +1,151 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from segsnn.golden.model_file import load_model
+from segsnn.sw.pipeline import SHIPPED_MODEL
+from segsnn.sw.training.checkpoints import RunFiles
+from tests.training.scenes import TINY, write_dsec, write_folder
+
+PROGRAM = "import sys; from segsnn.sw.cli import main; sys.exit(main())"
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+
+
+def start(*words, **variables):
+    command = [sys.executable, "-c", PROGRAM, *map(str, words)]
+    return subprocess.Popen(command, env=ENVIRONMENT | variables)
+
+
+def logged(out, name):
+    return [event.value for event in EventAccumulator(f"{out}.run").Reload().Scalars(name)]
+
+
+@pytest.mark.parametrize("time_steps", [1, 2])
+def test_it_learns(segsnn, folder, out, time_steps):
+    options = "--steps", 100, "--learning-rate", 0.05, "--time-steps", time_steps
+    result = segsnn("train", folder, "--out", out, *TINY, *options)
+    assert result["val_miou"] > 65  # a constant answer scores about 15
+    model = load_model(out)
+    assert (model.classes, model.time_steps) == (("sky", "road", "car"), time_steps)
+    assert len(logged(out, "cross_entropy")) == 100
+    assert (
+        segsnn("eval", folder, "--model", out, "--device", "golden")["miou"] == result["val_miou"]
+    )
+
+
+def test_budget_cuts_the_work(segsnn, folder, tmp_path):
+    work = {}
+    for budget in (0, 215_000):
+        out = tmp_path / str(budget)
+        options = "--steps", 50, "--learning-rate", 0.05, "--work-budget", budget
+        segsnn("train", folder, "--out", out, *TINY, *options)
+        work[budget] = np.mean(logged(out, "work")[-10:])
+    assert work[215_000] < 0.9 * work[0]
+
+
+def test_killed_run_ends_as_an_unbroken_one(folder, tmp_path):
+    def command(name):
+        options = "--steps", 30, "--checkpoint-every", 4, "--work-budget", 215_000
+        return "train", folder, "--out", tmp_path / name, *TINY, *options
+
+    with start(*command("killed")) as process:
+        while not (tmp_path / "killed.run/checkpoint.pt").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert not (tmp_path / "killed").exists()
+    assert [start(*command(name)).wait(120) for name in ("killed", "whole")] == [0, 0]
+    assert (tmp_path / "killed").read_bytes() == (tmp_path / "whole").read_bytes()
+    assert logged(tmp_path / "killed", "work") == logged(tmp_path / "whole", "work")
+
+
+def test_two_processes_under_torchrun(folder, out):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}", sys.executable, "-c", PROGRAM]
+    options = "--epochs", "50", "--learning-rate", "0.05", "--json"
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    result = subprocess.run(
+        [*torchrun, "train", folder, "--out", out, *TINY, *options],
+        env=ENVIRONMENT | {"GLOO_SOCKET_IFNAME": loopback},
+        timeout=300,
+    )
+    assert result.returncode == 0
+    provenance = load_model(out).provenance
+    assert (provenance["processes"], provenance["steps"]) == ("2", "100")
+    entropy = logged(out, "cross_entropy")
+    assert np.mean(entropy[-10:]) < entropy[0] / 2
+
+
+def test_fine_tunes_to_other_classes(segsnn, tmp_path, out):
+    folder = write_folder(tmp_path / "data", "Sky\nRoad\nlorry #ff0000\n")
+    segsnn("train", folder, "--out", out, "--from", SHIPPED_MODEL, "--steps", 2)
+    parent, child = load_model(SHIPPED_MODEL), load_model(out)
+    assert (child.classes, child.colours[2]) == (("Sky", "Road", "lorry"), (255, 0, 0))
+    for before, after in (
+        (parent.layers[5].weight, child.layers[5].weight),
+        (parent.layers[-1].weight[[0, 3]], child.layers[-1].weight[:2]),
+    ):
+        assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.95
+
+
+def test_paper_recipe_on_dsec_then_gated_evaluation(segsnn, tmp_path, out):
+    for name in ("zurich_city_00_a", "zurich_city_08_a", "zurich_city_14_c"):
+        write_dsec(tmp_path / "dsec", name)
+    options = "--recipe", "paper", "--epochs", 2, *TINY[:2]
+    result = segsnn("train", tmp_path / "dsec", "--out", out, *options)
+    assert (result["steps"], result["val_miou"]) == (2, None)  # test is never scored
+    model = load_model(out)
+    recipe = [model.provenance[key] for key in ("optimiser", "learning_rate", "batch", "sizes")]
+    assert recipe == ['"adam"', "0.02", "4", "[[640, 440]]"]
+    report = segsnn("eval", tmp_path / "dsec", "--model", out, "--device", "golden")
+    assert (report["split"], report["frames"], report["frames_scored"]) == ("test", 8, 2)
+    assert (report["regions"], report["regions_segmented"]) == (24, 6)
+
+
+def test_nothing_of_another_is_overwritten(segsnn, folder, out):
+    command = "train", folder, "--out", out, *TINY, "--steps", 2
+    segsnn(*command)
+    model = out.read_bytes()
+    assert segsnn(*command)["resumed_at"] == 2
+    assert "seed was 0 and is now 1" in segsnn.refused(*command, "--seed", 1)
+    with RunFiles(out).claimed():
+        assert "another run is training" in segsnn.refused(*command)
+    assert out.read_bytes() == model
+
+    checkpoint = out.with_name(f"{out.name}.run") / "checkpoint.pt"
+    for content in (SHIPPED_MODEL.read_bytes(), b"notes"):
+        out.write_bytes(content)
+        assert str(out) in segsnn.refused(*command)
+        assert out.read_bytes() == content
+    torch.save({"format": print}, checkpoint)  # a pickle that names code
+    assert "cannot be read as a checkpoint" in segsnn.refused(*command)
+    checkpoint.unlink()
+    assert "exists" in segsnn.refused(*command)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--widths", "32,32,64,64,64"), "stem"),
+        (("--widths", "16,32,256,256,64"), "the core cannot run"),
+        (("--widths", "16,32"), "five numbers"),
+        (("--work-budget", 1000), "with no spike at all"),
+        (("--time-steps", 5), "--time-steps"),
+        (("--learning-rate", "nan"), "--learning-rate"),
+        (("--from", SHIPPED_MODEL, *TINY), "keeps the shape"),
+    ],
+)
+def test_refused_before_training(segsnn, folder, out, options, cause):
+    assert cause in segsnn.refused("train", folder, "--out", out, *options)
+    assert not out.parent.exists()
