@@ -44,7 +44,7 @@ def run_cocotb(
     }
     libraries = f"-Wl,-rpath,{config.libs_dir} -L{config.libs_dir} -lcocotbvpi_verilator"
     flags = ("--vpi", "--timescale", "1ns/1ps", "-LDFLAGS", libraries)
-    simulator = compile_simulator(sources, flags, "-O1")
+    simulator = compile_simulator(sources, flags)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "top").symlink_to(simulator)
         results = Path(folder, "results.xml")

@@ -1,21 +1,11 @@
 // Moves words through the accelerator's two streams, never stalling either. See pipe.py.
-#include <cstdint>
-
-#include "Vtop.h"
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
-
-struct Simulation {
-    VerilatedContext context;
-    Vtop top{(context.threads(1), &context)};
-};
+#include "harness.h"
 
 struct Progress {
     int64_t sent, replies_left, quiet_cycles;
 };
 
-EXPORT Simulation* create() {
-    auto* simulation = new Simulation;
+EXPORT void reset(Simulation* simulation) {
     Vtop& top = simulation->top;
     top.rst = 1;
     for (int edge = 0; edge < 2 * 32; edge++) {
@@ -24,16 +14,13 @@ EXPORT Simulation* create() {
     }
     top.rst = 0;
     top.replies_ready = 1;
-    return simulation;
 }
 
-EXPORT void destroy(Simulation* simulation) { delete simulation; }
-
 // Runs for `cycles` at most, and returns how many payloads it put in `replies`.
-EXPORT uint64_t advance(Simulation* simulation, const uint32_t* commands, int64_t count,
-                        uint64_t* replies, uint64_t cycles, Progress* progress) {
+EXPORT int advance(Simulation* simulation, const uint32_t* commands, int64_t count,
+                   uint64_t* replies, uint64_t cycles, Progress* progress) {
     Vtop& top = simulation->top;
-    uint64_t received = 0;
+    int received = 0;
     while (cycles-- && (progress->sent < count || progress->replies_left > 0)) {
         top.commands_valid = progress->sent < count;
         if (top.commands_valid) top.commands_payload = commands[progress->sent];

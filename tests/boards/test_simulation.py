@@ -5,12 +5,12 @@ import cocotb
 import pytest
 from cocotb.task import bridge
 from cocotb.triggers import SimTimeoutError
-from tests.stand_in import LAST, Conversation, StandIn
 
 from segsnn.boards.cache import cached
 from segsnn.sim.bench import CocotbPipe, run_cocotb, start
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sim.verilator import to_verilog
+from tests.stand_in import LAST, Conversation, StandIn
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""The ECP5's PLL, which makes the link's clock and the core's."""
+
+from fractions import Fraction
+
+from amaranth import ClockSignal, Elaboratable, Instance, Module, Signal
+from amaranth.build import Platform
+from amaranth.lib import cdc, io
+
+LINK_HZ = 50_000_000  # 32 bits a cycle outrun gigabit Ethernet
+_VCO_HZ = range(400_000_000, 800_000_001, LINK_HZ)
+_SLOWEST_COMPARISON_HZ = 10_000_000
+
+
+def pll_dividers(reference_hz: int, core_hz: int) -> dict[str, int]:
+    """CLKOP is the link's clock and the feedback; CLKOS is the core's, exact to the hertz."""
+    ratio = Fraction(LINK_HZ, reference_hz)
+    fitting = [vco for vco in _VCO_HZ if round(vco / round(vco / core_hz)) == core_hz]
+    if not fitting or reference_hz / ratio.denominator < _SLOWEST_COMPARISON_HZ:
+        raise ValueError(f"the PLL cannot make {core_hz} and {LINK_HZ} Hz from {reference_hz} Hz")
+    vco = min(fitting, key=lambda vco: abs(vco - 600_000_000))
+    return {
+        "CLKI_DIV": ratio.denominator,
+        "CLKFB_DIV": ratio.numerator,
+        "CLKOP_DIV": vco // LINK_HZ,
+        "CLKOS_DIV": round(vco / core_hz),
+    }
+
+
+class Clocks(Elaboratable):
+    """Drives the link's domain `sync`, in reset until the PLL locks, and the clock of `core`."""
+
+    def __init__(self, core_hz: int) -> None:
+        self._core_hz = core_hz
+
+    def elaborate(self, platform: Platform) -> Module:
+        m = Module()
+        m.submodules.pin = pin = io.Buffer("i", platform.request(platform.default_clk, dir="-"))
+        dividers = pll_dividers(round(platform.default_clk_frequency), self._core_hz)
+        link_clock, core_clock, locked = Signal(), Signal(), Signal()
+        m.submodules.pll = Instance(
+            "EHXPLLL",
+            *(("p", name, value) for name, value in dividers.items()),
+            p_FEEDBK_PATH="CLKOP",
+            p_CLKOP_ENABLE="ENABLED",
+            p_CLKOS_ENABLE="ENABLED",
+            p_CLKOP_CPHASE=dividers["CLKOP_DIV"] - 1,
+            p_CLKOS_CPHASE=dividers["CLKOS_DIV"] - 1,
+            # The loop filter that Project Trellis's ecppll sets.
+            a_ICP_CURRENT="12",
+            a_LPF_RESISTOR="8",
+            a_MFG_ENABLE_FILTEROPAMP="1",
+            a_MFG_GMCREF_SEL="2",
+            i_RST=0,
+            i_STDBY=0,
+            i_CLKI=pin.i,
+            i_CLKFB=link_clock,
+            o_CLKOP=link_clock,
+            o_CLKOS=core_clock,
+            o_LOCK=locked,
+        )
+        m.d.comb += [ClockSignal().eq(link_clock), ClockSignal("core").eq(core_clock)]
+        m.submodules.reset = cdc.ResetSynchronizer(~locked)
+        return m
