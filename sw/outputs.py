@@ -64,6 +64,7 @@ class RunFolder:
         """Mark the run complete, and put it in the earlier one's place."""
         ending = f'\n], "complete": true, "summary": {json.dumps(summary)}}}\n'.encode()
         self._publish(overlay(*self._last), self.work / OVERLAY, b"", ending)
+        del self._last
         if self._earlier:
             _remove(self._earlier)
             (self.folder / MASKS).mkdir(exist_ok=True)

@@ -172,7 +172,7 @@ def _open_plain(
         if times:
             footage = footage._replace(times=read_times(times, path, len(footage.names)))
         elif footage.times is None:
-            raise InputError(f"--events: images have no times, so give --times for {path}")
+            raise InputError(f"--events: the frames of {path} have no times: give --times")
         elif suffix in VIDEO_SUFFIXES:  # a video has no clock of its own
             footage = footage._replace(times=[time + file.span[0] for time in footage.times])
         first = next(footage.loaders(indices))()

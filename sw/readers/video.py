@@ -40,7 +40,8 @@ def video_footage(path: Path) -> Footage:
             raise ValueError(f"it is cut short, at {end:.1f} s of {duration:.1f} s")
     times.sort()
     names = [f"{index:06d}" for index in range(len(times))]
-    return Footage(names, partial(_loaders, path), [time - times[0] for time in times])
+    timed = len(set(times)) == len(times)  # a bare H.264 stream is not
+    return Footage(names, partial(_loaders, path), [t - times[0] for t in times] if timed else None)
 
 
 def _open(path: Path) -> InputContainer:
