@@ -30,7 +30,9 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.golden.model_file import load_model
     from segsnn.sw.evaluation import Confusion, Evaluation
+    from segsnn.sw.pipeline import SHIPPED_MODEL
     from segsnn.sw.training.datasets import open_dataset
 
     dataset = open_dataset(args.dataset)
@@ -43,16 +45,17 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         jobs.append((recording, options.choose_gating(args, recording), chosen))
     if not any(chosen for *_, chosen in jobs):
         raise InputError(f"--frames selects no labelled frame of {args.dataset}")
+    confusion = Confusion(load_model(args.model or SHIPPED_MODEL), dataset)
     for *_, chosen in jobs:
         for sample in chosen:
             dataset.read_mask(sample)  # a bad one is refused before a long simulation
 
     with options.open_segmenter(args) as segmenter:
-        evaluation = Evaluation(Confusion(segmenter.model, dataset), args.noise)
+        evaluation = Evaluation(confusion, args.noise)
         start = time.perf_counter()
         for recording, gating, chosen in jobs:
             evaluation.add(segmenter, recording, gating, dataset, chosen)
-    confusion, totals = evaluation.confusion, evaluation.totals
+    totals = evaluation.totals
     frames = totals["frames"]
     report = {
         "dataset": dataset.kind,

@@ -86,7 +86,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     model, steps, resumed_at, miou = outcome
     weights = sum(layer.weight.size for layer in model.layers)
     print(
-        f"{args.out}: {weights:,} weights, {len(model.classes)} classes, {steps:,} steps"
+        f"{args.out}: {weights:,} weights, {len(model.classes)} classes, {steps:,} steps "
+        f"on {model.provenance['dataset']}"
         + (f" (resumed at {resumed_at:,})" if resumed_at else "")
         + ("" if miou is None else f", val mIoU {miou:.1f}")
     )

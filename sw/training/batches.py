@@ -15,7 +15,7 @@ from segsnn.golden.errors import InputError
 from segsnn.hw.limits import MIN_SIDE
 from segsnn.sw.readers.images import Pixels, Size, resize, size_of
 from segsnn.sw.training import augment
-from segsnn.sw.training.labelled import Dataset, Mask, Sample, resize_mask, shared_classes
+from segsnn.sw.training.labelled import IGNORED, Dataset, Mask, Sample, resize_mask, shared_classes
 from segsnn.sw.training.recipes import Recipe
 
 CACHE_BYTES = 256 * 2**20  # of decoded frames, in each process
@@ -48,8 +48,11 @@ def survey(dataset: Dataset, samples: Sequence[Sample], *, quiet: bool = False) 
         results = pool.map(measure, samples)
         bar = tqdm(results, "checking", len(samples), leave=False, disable=quiet or None)
         counts, sizes = zip(*bar, strict=True)
-    if not np.any(counts):
-        raise InputError(f"{samples[0].mask.parent}: no mask has a labelled pixel")
+    if np.any(counts, axis=0).sum() < 2:
+        raise InputError(
+            f"{samples[0].mask.parent}: the masks hold fewer than two classes. "
+            f"Ids count from 0, and {IGNORED} is ignored"
+        )
     width, height = np.median(sizes, axis=0).astype(int).tolist()
     return Survey(np.array(counts), (width, height))
 

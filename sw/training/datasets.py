@@ -133,7 +133,10 @@ def _open_dsec(path: Path, sequences: Sequence[dsec.DsecSequence]) -> Dataset:
             f"{path} has no labelled frames, past the first {DSEC_SKIPPED_FRAMES}, of "
             f"DSEC-Semantic's sequences: {names}"
         )
-    return _dataset(path, "DSEC", DSEC_CLASSES, splits)
+    present = {sequence.name for sequence in sequences}
+    missing = [name for split in splits for name in DSEC_SPLITS[split] if name not in present]
+    kind = f"DSEC (without {', '.join(missing)})" if missing else "DSEC"
+    return _dataset(path, kind, DSEC_CLASSES, splits)
 
 
 def _dataset(

@@ -62,6 +62,8 @@ class Dataset:
             ids = np.asarray(image)
             if ids.ndim != 2 or image.mode == "F":
                 raise ValueError(f"it is {image.mode}, not one channel of class ids")
+            if image.format == "JPEG":
+                raise ValueError("JPEG blurs class ids; save masks as PNG")
         if size_of(ids) != size:
             sizes = ["{}x{}".format(*sides) for sides in (size_of(ids), size)]
             raise InputError(f"{path} is {sizes[0]}, but its image {sample.image} is {sizes[1]}")

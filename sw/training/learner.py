@@ -65,6 +65,8 @@ class Learner:
             excess = work / (allowed * (1 + SOFT_WORK_ALLOWANCE * (1 - hardness))) - 1
             loss = loss + self.price * excess + 0.5 * excess.relu().square()
             self._reprice(excess.detach().clone())
+        if not loss.isfinite():
+            raise RuntimeError(f"training diverged at step {self.step}: lower --learning-rate")
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         self._descend(progress)

@@ -65,6 +65,7 @@ def save(array):
         ("val/masks/000002.png", save(np.full((48, 64), 257, np.uint16)), "label id 257"),
         ("train/masks/000007.png", save(np.zeros((48, 63), np.uint8)), "is 63x48"),
         ("train/masks/000007.png", save(np.zeros((48, 64, 3), np.uint8)), "RGB"),
+        ("val/masks/000000.png", lambda p: Image.new("L", (64, 48)).save(p, "JPEG"), "JPEG"),
         ("train/masks/000009.png", save(np.zeros((48, 64), np.uint8)), "has no image"),
         ("train/images/000009.png", save(np.zeros((48, 64), np.uint8)), "has no mask"),
         ("train/images/000007.png", lambda p: p.write_bytes(p.read_bytes()[:500]), "truncated"),
@@ -76,6 +77,12 @@ def test_bad_file_is_named_before_training(segsnn, folder, out, file, damage, ca
     assert str(folder / file) in message
     assert cause in message
     assert not out.parent.exists()
+
+
+def test_black_and_white_masks_are_not_taken_for_one_class(segsnn, folder, out):
+    for index, path in enumerate((folder / "train/masks").iterdir()):
+        save(np.uint8(255) * (scene(index)[1] > 0))(path)
+    assert "255 is ignored" in segsnn.refused("train", folder, "--out", out, *TINY)
 
 
 def test_camvid_ignores_its_unlabelled_id(tmp_path):
@@ -99,6 +106,7 @@ def test_dsec_has_the_official_splits_less_six_frames(tmp_path):
         for split, name in (("train", "zurich_city_04_a"), ("test", "zurich_city_13_a"))
     }
     assert dataset.read(dataset.split("test")[0])[0].shape == (440, 640, 3)
+    assert "zurich_city_14_c, zurich_city_15_a" in dataset.kind
 
 
 def test_other_folders_are_refused(tmp_path):

@@ -16,12 +16,6 @@ from segsnn.sw.training.checkpoints import RunFiles
 from tests.training.scenes import TINY, write_dsec, write_folder
 
 PROGRAM = "import sys; from segsnn.sw.cli import main; sys.exit(main())"
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-
-
-def start(*words, **variables):
-    command = [sys.executable, "-c", PROGRAM, *map(str, words)]
-    return subprocess.Popen(command, env=ENVIRONMENT | variables)
 
 
 def logged(out, name):
@@ -51,18 +45,20 @@ def test_budget_cuts_the_work(segsnn, folder, tmp_path):
     assert work[215_000] < 0.9 * work[0]
 
 
-def test_killed_run_ends_as_an_unbroken_one(folder, tmp_path):
+def test_killed_run_ends_as_an_unbroken_one(segsnn, folder, tmp_path):
     def command(name):
         options = "--steps", 30, "--checkpoint-every", 4, "--work-budget", 215_000
         return "train", folder, "--out", tmp_path / name, *TINY, *options
 
-    with start(*command("killed")) as process:
+    words = [sys.executable, "-c", PROGRAM, *map(str, command("killed"))]
+    with subprocess.Popen(words) as process:
         while not (tmp_path / "killed.run/checkpoint.pt").exists() and process.poll() is None:
             time.sleep(0.01)
         process.kill()
     assert process.returncode == -signal.SIGKILL
     assert not (tmp_path / "killed").exists()
-    assert [start(*command(name)).wait(120) for name in ("killed", "whole")] == [0, 0]
+    assert 4 <= segsnn(*command("killed"))["resumed_at"] < 30
+    assert segsnn(*command("whole"))["resumed_at"] == 0
     assert (tmp_path / "killed").read_bytes() == (tmp_path / "whole").read_bytes()
     assert logged(tmp_path / "killed", "work") == logged(tmp_path / "whole", "work")
 
@@ -77,7 +73,7 @@ def test_two_processes_under_torchrun(folder, out):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     result = subprocess.run(
         [*torchrun, "train", folder, "--out", out, *TINY, *options],
-        env=ENVIRONMENT | {"GLOO_SOCKET_IFNAME": loopback},
+        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback},
         timeout=300,
     )
     assert result.returncode == 0
