@@ -28,7 +28,7 @@ module DP16KD(
   endfunction
   function automatic [35:0] written(int width, logic [13:0] address);
     logic [35:0] bytes = {{9{address[3]}}, {9{address[2]}}, {9{address[1]}}, {9{address[0]}}};
-    return (~(~36'0 << width) & (width > 9 ? bytes : ~36'0)) << offset(width, address);
+    return (~(~36'd0 << width) & (width > 9 ? bytes : ~36'd0)) << offset(width, address);
   endfunction
 
   wire [13:0] a = {ADA<14>}, b = {ADB<14>};

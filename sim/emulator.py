@@ -8,15 +8,18 @@ import socket
 import threading
 import tty
 from collections.abc import Callable, Iterator
+from importlib import metadata
 from ipaddress import IPv4Address
 from pathlib import Path
 
 import numpy as np
 from amaranth.lib import wiring
 
+from segsnn.boards.cache import cached, gateware_key
 from segsnn.boards.clocks import LINK_HZ
 from segsnn.boards.ethernet import Address
 from segsnn.boards.top import Board, design_files
+from segsnn.hw.accelerator import Accelerator
 from segsnn.hw.link.packets import UDP_PORT
 from segsnn.sim.netlist import netlist_files
 from segsnn.sim.verilator import Simulation
@@ -26,21 +29,36 @@ _MTU_PAYLOAD = 1472
 _QUIET_STEPS = 20  # after which time stands still, since a waiting host keeps asking
 
 
+def _accelerator_board(board: Board, address: Address) -> dict[str, str]:
+    def convert(folder: Path) -> None:
+        for name, text in design_files(board, Accelerator(), address, verilog=True).items():
+            (folder / name).write_text(text)
+
+    libraries = map(metadata.version, ("amaranth-boards", "liteeth", "litex", "migen"))
+    key = [board.name, board.clock_hz, *libraries, gateware_key("segsnn.hw", "segsnn.boards")]
+    files = sorted(cached("verilog", key, convert).glob("*.v"))
+    return {file.name: file.read_text() for file in files}
+
+
 class EmulatedBoard:
-    """`board` with `core` in it, powered up and ready, driven only at its pins.
+    """`board` with the accelerator or another `core` in it, ready, and driven only at its pins.
 
     With `netlist`, what runs is Yosys's netlist of LUTs and flip-flops in place of the RTL.
     """
 
-    def __init__(self, board: Board, core: wiring.Component, *, netlist: bool = False) -> None:
+    def __init__(
+        self, board: Board, core: wiring.Component | None = None, *, netlist: bool = False
+    ) -> None:
         address = Address()
         self.wire = Rgmii() if board.transport == "udp" else Uart()
         self.seconds = 0.0  # simulated, since it was ready
         self.led_pins = 0  # their levels, the first LED's in bit 0
         if netlist:
-            sources = netlist_files(board, core, address)
-        else:
+            sources = netlist_files(board, core or Accelerator(), address)
+        elif core:
             sources = design_files(board, core, address, verilog=True)
+        else:
+            sources = _accelerator_board(board, address)
         leds = sorted(set(re.findall(r"output (\w*led_\d\w*__io);", "".join(sources.values()))))
         ports = [self.wire.ports, *(f".{led}(outputs[{8 + n}])" for n, led in enumerate(leds))]
         sources["top.v"] = f"""

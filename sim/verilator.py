@@ -86,7 +86,7 @@ def to_verilog(component: wiring.Component) -> str:
         for path, _, value in component.signature.flatten(component)
         if not isinstance(value, Const)  # as is the `ready` of a stream that is always ready
     ]
-    return verilog.convert(component, ports=ports, emit_src=False, strip_internal_attrs=True)
+    return str(verilog.convert(component, ports=ports, emit_src=False, strip_internal_attrs=True))
 
 
 def compile_simulator(sources: Mapping[str, str], flags: Sequence[str]) -> Path:

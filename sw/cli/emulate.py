@@ -25,7 +25,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    from segsnn.hw.accelerator import Accelerator
     from segsnn.sim.emulator import EmulatedBoard, Server
 
     board, udp = args.board, None
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     except (OSError, OverflowError) as error:
         raise InputError(f"--listen {args.listen}: {error}") from None
 
-    emulated = EmulatedBoard(board, Accelerator(), netlist=args.netlist)
+    emulated = EmulatedBoard(board, netlist=args.netlist)
     print(server.url, flush=True)
     with contextlib.suppress(KeyboardInterrupt):  # the way to stop it
         server.serve(emulated)

@@ -16,7 +16,7 @@ slow = pytest.mark.skipif(not os.environ.get("SEGSNN_SLOW"), reason="set SEGSNN_
 
 
 class FaultyTransport:
-    """Loses, corrupts, repeats, swaps and long delays packets in both directions, each at `rate`."""
+    """Loses, corrupts, repeats, swaps and replays packets in both directions, each at `rate`."""
 
     FAULTS = ("lose", "corrupt", "repeat", "swap", "replay")
 

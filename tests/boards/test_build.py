@@ -1,0 +1,174 @@
+"""The build flow and its commands. The quick tests put recorded figures in place of the tools."""
+
+import json
+import socket
+import sys
+
+import pytest
+from litex.soc.cores.clock import ECP5PLL
+
+from segsnn.boards import build as flow
+from segsnn.boards.catalog import BOARDS
+from segsnn.boards.clocks import LINK_HZ, pll_dividers
+from segsnn.boards.ethernet import Address
+from segsnn.boards.top import design_files
+from segsnn.sw.cli import main
+from tests.link.faults import slow
+from tests.stand_in import StandIn
+
+ULX3S = "ulx3s-85f"
+
+
+class Tools:
+    """Writes what Yosys, nextpnr and ecppack would."""
+
+    def __init__(self):
+        self.calls, self.brams = [], 10
+        self.fmax = {"clk": (50, 83), "core_clk": (BOARDS[ULX3S].clock_hz / 1e6, 200)}
+
+    def __call__(self, tool, folder, *arguments):
+        self.calls.append(tool)
+        cells = {"LUT4": 100, "CCU2C": 10, "TRELLIS_DPR16X4": 1, "DP16KD": self.brams}
+        step = {"type": "routing", "net": "slow_net", "delay": 20}
+        timing = {
+            "utilization": {"TRELLIS_COMB": {"used": 130}},
+            "fmax": {net: {"constraint": c, "achieved": a} for net, (c, a) in self.fmax.items()},
+            "critical_paths": [
+                {"from": "posedge core_clk", "to": "posedge core_clk", "path": [step]}
+            ],
+        }
+        files = {
+            "yosys": {"cells.json": {"design": {"num_cells_by_type": cells}}},
+            "nextpnr_ecp5": {"timing.json": timing, "board.config": ""},
+            "ecppack": {"top.bit": "bits"},
+        }
+        for name, content in {**files[tool], f"{tool}.log": ""}.items():
+            (folder / name).write_text(json.dumps(content))
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SEGSNN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("segsnn.hw.accelerator.Accelerator", StandIn)
+    monkeypatch.setattr(flow, "design_files", lambda *_: {"board.il": ""})
+    monkeypatch.setattr(flow.yowasp, "run_tool", Tools())
+    return flow.yowasp.run_tool
+
+
+def test_a_build_reports_and_is_cached(tools, tmp_path):
+    for _ in range(2):
+        assert main(["build", ULX3S, "--out", "out"]) == 0
+    report = json.loads((tmp_path / "out/build.json").read_text())
+    assert [report[key] for key in ("fmax_hz", "luts", "brams", "dsps")] == [200e6, 130, 10, 0]
+    assert (tmp_path / "out/top.bit").exists()
+    assert tools.calls == ["yosys", "nextpnr_ecp5", "ecppack"]
+
+
+def test_synthesis_alone_routes_nothing(tools, capsys):
+    assert main(["build", ULX3S, "--synth-only", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["luts"] == 126
+    assert tools.calls == ["yosys"]
+
+
+@pytest.mark.parametrize(
+    ("clock", "figures", "message"),
+    [("core_clk", None, "slow_net"), ("clk", (50, 49), "link clock"), ("stray", (12, 99), "stray")],
+)
+def test_missed_timing_leaves_no_bitstream(tools, capsys, clock, figures, message):
+    assert main(["build", ULX3S]) == 0
+    tools.fmax[clock] = figures or (tools.fmax[clock][0], 50)
+    assert main(["build", ULX3S, "--seed", "99"]) == 1
+    assert message in capsys.readouterr().err
+    assert main(["flash", ULX3S]) == 2
+
+
+def test_a_design_that_does_not_fit_says_why(tools, capsys):
+    tools.brams = 209
+    assert main(["build", ULX3S, "--synth-only"]) == 1
+    assert "209 block RAMs" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["top.bit", "build.json"])
+def test_a_stranger_s_file_is_kept(tools, tmp_path, name):
+    (tmp_path / name).write_text("[1]")
+    assert main(["build", ULX3S, "--out", "."]) == 2
+    assert (tmp_path / name).read_text() == "[1]"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "build nexys",
+        "build ecpix5-85f --ip 224.0.0.1",
+        "build ecpix5-85f --ip 10.0.0",
+        "build ecpix5-85f --mac 01:00:00:00:00:01",
+        "build ecpix5-85f --seed x",
+        "build ulx3s-85f --ip 10.0.0.2",
+        "build ulx3s-85f --mac 02:00:00:00:00:01",
+        "emulate ecpix5-85f --listen serial",
+        "emulate ecpix5-85f --listen udp://0.0.0.0:5005",
+        "emulate ecpix5-85f --listen udp://127.0.0.1:99999",
+        "emulate ulx3s-85f --listen udp://127.0.0.1:0",
+    ],
+)
+def test_bad_options_exit_2(tools, command):
+    with pytest.raises(SystemExit) as raised:
+        sys.exit(main(command.split()))
+    assert raised.value.code == 2
+
+
+def test_emulate_names_a_port_in_use(capsys):
+    with socket.socket(type=socket.SOCK_DGRAM) as taken:
+        taken.bind(("127.0.0.1", 0))
+        url = "udp://{}:{}".format(*taken.getsockname())
+        assert main(["emulate", "ecpix5-85f", "--listen", url]) == 2
+    assert url in capsys.readouterr().err
+
+
+def test_flash_finds_the_revision_and_defaults_to_sram(tools, tmp_path, monkeypatch, capsys):
+    tools.fmax["core_clk"] = (BOARDS["ecpix5-85f"].clock_hz / 1e6, 200)
+    assert main(["build", "ecpix5-85f"]) == 0
+    assert main(["flash", ULX3S, "--build", "build/ecpix5-85f"]) == 2
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert main(["flash", "ecpix5-85f"]) == 1
+    assert "apt install openfpgaloader" in capsys.readouterr().err
+
+    (tmp_path / "openFPGALoader").write_text('#!/bin/sh\ntest "$2" = ecpix5 -a -f "$4"\n')
+    (tmp_path / "openFPGALoader").chmod(0o755)
+    for options, target in (([], "--write-sram"), (["--persistent"], "--write-flash")):
+        assert main(["flash", "ecpix5-85f", "--json", *options]) == 0
+        assert json.loads(capsys.readouterr().out)["command"][1:4] == ["--board", "ecpix5", target]
+    assert main(["flash", "ecpix5-85f", "--programmer", "ecpix5_r03"]) == 1
+
+
+@pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+def test_pll_is_within_litex_s_ranges(board):
+    reference = board.platform().default_clk_frequency
+    dividers = pll_dividers(round(reference), board.clock_hz)
+    comparison = reference / dividers["CLKI_DIV"]
+    vco = comparison * dividers["CLKFB_DIV"] * dividers["CLKOP_DIV"]
+    assert ECP5PLL.pfd_freq_range[0] <= comparison <= ECP5PLL.pfd_freq_range[1]
+    assert ECP5PLL.vco_freq_range[0] <= vco <= ECP5PLL.vco_freq_range[1]
+    assert vco / dividers["CLKOP_DIV"] == LINK_HZ
+    assert round(vco / dividers["CLKOS_DIV"]) == board.clock_hz
+    with pytest.raises(ValueError, match="cannot make"):
+        pll_dividers(round(reference), 123_000_000)
+
+
+def test_ecpix5_design_is_repeatable_and_straps_its_phy():
+    first, second, moved = (
+        design_files(BOARDS["ecpix5-85f"], StandIn(), Address(mac=mac)) for mac in (2, 2, 4)
+    )
+    assert first == second != moved
+    for bit in range(4):
+        assert f'rx_data__io[{bit}]" IO_TYPE=LVCMOS33 PULLMODE=UP' in first["board.lpf"]
+
+
+@slow
+@pytest.mark.parametrize(("name", "code"), [("ecpix5-85f", "81113043"), (ULX3S, "41113043")])
+def test_the_real_tools_close_timing_for_the_real_part(tmp_path, name, code):
+    report = flow.build(BOARDS[name], StandIn(), tmp_path)
+    assert report["brams"] == 10
+    verify_id = bytes.fromhex(f"e2000000{code}")
+    assert verify_id in (tmp_path / "top.bit").read_bytes()[:200]
