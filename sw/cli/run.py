@@ -109,9 +109,9 @@ def _describe(run: dict[str, Any]) -> str:
     ]
     if run.get("cycles"):
         lines.append(
-            f"{run['cycles'] // frames:,} cycles a frame: the core's speed at "
-            f"{run['clock_hz'] / 1e6:g} MHz is {run['clock_hz'] * frames / run['cycles']:.0f} "
-            f"frames/s{' (simulated)' if run['device'] == 'sim' else ''}"
+            f"{run['cycles'] // frames:,} cycles a frame with this gate: "
+            f"{run['clock_hz'] * frames / run['cycles']:.0f} frames/s in the core at "
+            f"{run['clock_hz'] / 1e6:g} MHz{' (simulated)' if run['device'] == 'sim' else ''}"
         )
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
