@@ -4,7 +4,8 @@ from fractions import Fraction
 
 from amaranth import ClockSignal, Elaboratable, Instance, Module, Signal
 from amaranth.build import Platform
-from amaranth.lib import cdc, io
+from amaranth.lib import io
+from amaranth.lib.cdc import ResetSynchronizer
 
 LINK_HZ = 50_000_000  # 32 bits a cycle outrun gigabit Ethernet
 _VCO_HZ = range(400_000_000, 800_000_001, LINK_HZ)
@@ -59,5 +60,5 @@ class Clocks(Elaboratable):
             o_LOCK=locked,
         )
         m.d.comb += [ClockSignal().eq(link_clock), ClockSignal("core").eq(core_clock)]
-        m.submodules.reset = cdc.ResetSynchronizer(~locked)
+        m.submodules.reset = ResetSynchronizer(~locked)
         return m

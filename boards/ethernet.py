@@ -5,7 +5,8 @@ from ipaddress import IPv4Address
 
 from amaranth import ClockSignal, Instance, Module, Signal
 from amaranth.build import Platform
-from amaranth.lib import cdc, io, wiring
+from amaranth.lib import io, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import Out
 
 from segsnn.boards.clocks import LINK_HZ
@@ -50,7 +51,7 @@ class EthernetBridge(wiring.Component):
         m.d.comb += phy_reset.o.eq(in_reset)
 
         packets, carrier = self.packets, Signal()
-        m.submodules.carrier = cdc.FFSynchronizer(carrier, self.carrier)
+        m.submodules.carrier = FFSynchronizer(carrier, self.carrier)
         m.submodules.liteeth = Instance(
             "liteeth",
             *(("i", name, getattr(pins, name).io) for name in ("rx_clk", "rx_ctrl", "rx_data")),

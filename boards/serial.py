@@ -2,7 +2,8 @@
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.build import Platform
-from amaranth.lib import cdc, io, wiring
+from amaranth.lib import io, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import Out
 
 from segsnn.boards.clocks import LINK_HZ
@@ -31,7 +32,7 @@ class SerialBridge(wiring.Component):
         pins = platform.request("uart", dir="-")
         m.submodules.rx = rx = io.Buffer("i", pins.rx)
         m.submodules.tx = tx = io.Buffer("o", pins.tx)
-        m.submodules.line = cdc.FFSynchronizer(rx.i, self.carrier, init=1)
+        m.submodules.line = FFSynchronizer(rx.i, self.carrier, init=1)
         self._receive(m, self.carrier)
         m.d.comb += tx.o.eq(self._transmit(m))
         return m

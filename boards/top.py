@@ -6,7 +6,8 @@ from typing import Literal
 
 from amaranth import Cat, ClockDomain, Elaboratable, Module, Signal
 from amaranth.build import Platform
-from amaranth.lib import cdc, io, wiring
+from amaranth.lib import io, wiring
+from amaranth.lib.cdc import FFSynchronizer
 
 from segsnn.boards.clocks import LINK_HZ, Clocks
 from segsnn.boards.ethernet import Address
@@ -46,7 +47,7 @@ class Top(Elaboratable):
         heartbeat = Signal(range(board.clock_hz))
         core_busy, busy = Signal(), Signal()
         m.d.core += [heartbeat.eq(heartbeat + 1), core_busy.eq(self._core.busy)]
-        m.submodules.busy = cdc.FFSynchronizer(core_busy, busy)
+        m.submodules.busy = FFSynchronizer(core_busy, busy)
         afterglow = Signal(range(LINK_HZ // 20))  # long enough to be seen
         with m.If(busy):
             m.d.sync += afterglow.eq(-1)

@@ -10,7 +10,8 @@ from amaranth import (
     Signal,
     Value,
 )
-from amaranth.lib import cdc, fifo, wiring
+from amaranth.lib import fifo, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.link.endpoint import Endpoint, packet_port
@@ -39,8 +40,8 @@ class LinkedCore(wiring.Component):
         # A four-phase handshake, so that the two clocks may have any ratio.
         m.domains += [ClockDomain("link_session"), ClockDomain("core_session")]
         reset, cycles = Signal(), Signal(range(RESET_CYCLES + 1))
-        m.submodules.reset = cdc.FFSynchronizer(endpoint.reset, reset, o_domain="core", init=1)
-        m.submodules.resetting = cdc.FFSynchronizer(cycles[-1], endpoint.resetting)
+        m.submodules.reset = FFSynchronizer(endpoint.reset, reset, o_domain="core", init=1)
+        m.submodules.resetting = FFSynchronizer(cycles[-1], endpoint.resetting)
         with m.If(~reset):
             m.d.core += cycles.eq(0)
         with m.Elif(~cycles[-1]):

@@ -3,7 +3,8 @@
 A position counts the words of one direction since the session began, modulo 2**32.
 """
 
-from amaranth.lib import crc, data, enum
+from amaranth.lib import data, enum
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 
 LINK_VERSION = 1
 UDP_PORT = 5005
@@ -13,7 +14,7 @@ MAX_PAYLOAD = 360  # words; a packet then fits Ethernet's MTU
 COMMAND_WORDS = 4096  # the device's buffer, and so the host's credit
 REPLY_WORDS = 1024
 
-CRC32 = crc.catalog.CRC32_ISO_HDLC(data_width=32)  # zlib's
+CRC32 = CRC32_ISO_HDLC(data_width=32)  # zlib's
 
 SLIP_END, SLIP_ESCAPE = 0xC0, 0xDB  # framing on a serial line, by RFC 1055
 SLIP_ESCAPED = {SLIP_ESCAPE: 0xDD, SLIP_END: 0xDC}
