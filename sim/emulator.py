@@ -21,7 +21,7 @@ from segsnn.boards.ethernet import Address
 from segsnn.boards.top import Board, design_files
 from segsnn.hw.accelerator import Accelerator
 from segsnn.hw.link.packets import UDP_PORT
-from segsnn.sim.netlist import netlist_files
+from segsnn.sim.netlist import NETLIST_FLAGS, netlist_files
 from segsnn.sim.verilator import Simulation
 from segsnn.sim.wires import Peer, Rgmii, Samples, Uart, arp_request, udp_frame, udp_payload
 
@@ -67,7 +67,7 @@ class EmulatedBoard:
               board board({", ".join(ports)});
             endmodule"""
         sources["cells.v"] = Path(__file__).with_name("cells.v").read_text()
-        self._simulation = Simulation(sources, "emulator.cpp")
+        self._simulation = Simulation(sources, "emulator.cpp", NETLIST_FLAGS if netlist else ())
         edges_hz = [self.wire.sample_hz, 2 * LINK_HZ, 2 * board.clock_hz / self.wire.core_slowdown]
         self._clocks = np.array([[round(1e12 / hz)] * 2 for hz in edges_hz], np.int64)
         self.reset()

@@ -12,6 +12,8 @@ from segsnn.boards.ethernet import Address
 from segsnn.boards.top import Board, design_files
 from segsnn.boards.yowasp import run_tool
 
+# The time that Verilator and g++ take otherwise grows faster than the netlist.
+NETLIST_FLAGS = ("--output-split", "400000", "--output-split-cfuncs", "1000", "-fno-merge-cond")
 _MODELLED_BY_YOSYS = "LUT2|LUT4|PFUMX|L6MUX21|CCU2C|TRELLIS_FF|TRELLIS_DPR16X4"
 
 

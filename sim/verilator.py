@@ -123,11 +123,11 @@ def compile_simulator(sources: Mapping[str, str], flags: Sequence[str]) -> Path:
 class Simulation:
     """One instance of Verilog compiled with a harness from this folder, as a shared library."""
 
-    def __init__(self, verilog: Mapping[str, str], harness: str) -> None:
+    def __init__(self, verilog: Mapping[str, str], harness: str, flags: Sequence[str] = ()) -> None:
         files = {
             name: Path(__file__).with_name(name).read_text() for name in (harness, "harness.h")
         }
-        binary = compile_simulator({**verilog, **files}, _SHARED_LIBRARY)
+        binary = compile_simulator({**verilog, **files}, [*_SHARED_LIBRARY, *flags])
         self._library = ctypes.CDLL(str(binary))
         self._library.create.restype = ctypes.c_void_p
         self._instance = ctypes.c_void_p(self._library.create())
