@@ -1,5 +1,6 @@
 """From Amaranth to a bitstream. Synthesis and routing are each cached by their inputs."""
 
+import inspect
 import json
 import shutil
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import Any
 
 from amaranth.lib import wiring
 
-from segsnn.boards import yowasp
+from segsnn.boards import floorplan, yowasp
 from segsnn.boards.cache import cached
 from segsnn.boards.clocks import LINK_HZ
 from segsnn.boards.ethernet import RGMII_HZ, Address
@@ -17,7 +18,7 @@ from segsnn.boards.top import Board, design_files
 REPORT, BITSTREAM = "build.json", "top.bit"
 OUTPUTS = (REPORT, BITSTREAM, "yosys.log", "nextpnr_ecp5.log")
 SYNTHESIS = "synth_ecp5"
-_ROUTING_OPTIONS = ("--placer-heap-timingweight", "30")
+_ROUTING_OPTIONS = ("--placer", "static")  # shorter wires than the default gives, at this density
 # LUTs, block RAMs and multipliers, by the size in a part's name.
 _CAPACITY = {"25F": (24_288, 56, 28), "45F": (43_848, 108, 72), "85F": (83_640, 208, 156)}
 _RESOURCES = {"luts": "LUTs", "brams": "block RAMs", "dsps": "multipliers"}
@@ -100,24 +101,31 @@ def _check_fit(board: Board, used: Mapping[str, int]) -> None:
 def _route(board: Board, synthesised: Path, seed: int) -> Path:
     platform = board.platform()
     timed_as = board.timed_as or platform.device
-    source = f"../../synthesis/{synthesised.name}/board"
     arguments = (
         platform._nextpnr_device_options[timed_as],
         *("--package", platform._nextpnr_package_options[platform.package].upper()),
         *("--speed", platform.speed, "--seed", str(seed), *_ROUTING_OPTIONS),
-        *("--json", f"{source}.json", "--lpf", f"{source}.lpf", "--textcfg", "board.config"),
+        *("--json", "board.json", "--lpf", "board.lpf", "--textcfg", "board.config"),
         *("--report", "timing.json", "--timing-allow-fail"),  # `_check_timing` judges
     )
 
     def make(folder: Path) -> None:
+        netlist = json.loads((synthesised / "board.json").read_text())
+        if platform.device.endswith("85F"):
+            floorplan.apply_floorplan(netlist["modules"]["board"])
+        (folder / "board.json").write_text(json.dumps(netlist))
+        del netlist  # a gigabyte
+        shutil.copy(synthesised / "board.lpf", folder)
         yowasp.run_tool("nextpnr_ecp5", folder, *arguments)
+        (folder / "board.json").unlink()
         # Parts of one die differ only in speed and in the ID code, which this line selects.
         config = folder / "board.config"
         config.write_text(config.read_text().replace(timed_as, platform.device))
         yowasp.run_tool("ecppack", folder, "--compress", config.name, BITSTREAM)
         config.unlink()
 
-    return cached("routing", [yowasp.version("nextpnr_ecp5"), platform.device, arguments], make)
+    inputs = [synthesised.name, inspect.getsource(floorplan), platform.device, arguments]
+    return cached("routing", [yowasp.version("nextpnr_ecp5"), *inputs], make)
 
 
 def _clocks(board: Board, timing: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from segsnn.hw.limits import ENGINES_PER_CLUSTER, KERNEL, LANES
 from segsnn.hw.loader import Load, gather
 from segsnn.hw.messages import OPS_BITS, Job, Record, StepKind
 from segsnn.hw.neurons import SPIKE_LATENCY, Neurons
-from segsnn.hw.parts import Ram, delayed, flow, state
+from segsnn.hw.parts import Ram, delayed, flow, kept, state
 from segsnn.hw.pool import ReadPort
 from segsnn.hw.program import WeightWord
 from segsnn.hw.protocol import weight_target
@@ -57,7 +57,7 @@ class Cluster(wiring.Component):
             m.d.comb += engine.room.eq(self.room)
         m.d.comb += [
             first.grant.eq(first.request),
-            second.grant.eq(second.request & ~first.request),
+            second.grant.eq(kept(m, second.request & ~first.request)),
         ]
 
         taps = self._sum_taps(m, engines, self._read_weights(m, engines))
@@ -107,11 +107,11 @@ class Cluster(wiring.Component):
     def _read_weights(self, m: Module, engines: list[Engine]) -> list[list[Any]]:
         """Each engine's word for each kernel row, from one dual-port memory a row."""
         targets = [weight_target(self._index, row) for row in range(KERNEL)]
-        entry = gather(m, delayed(m, self.load), WeightWord, self._weight_words, targets)
+        entry = gather(m, self.load, WeightWord, self._weight_words, targets)
         value = delayed(m, entry.value)
         words: list[list[Any]] = [[], []]
         for row, loading in enumerate(entry.write):
-            ram = Ram(m, WeightWord, self._weight_words, "block")
+            ram = Ram(m, WeightWord, self._weight_words, block=f"weights_{row}")
             shared = delayed(m, Mux(loading, entry.index, engines[0].addresses[row]))
             ram.write(shared, value, delayed(m, loading))
             words[0].append(ram.read(shared))
@@ -158,20 +158,19 @@ class Cluster(wiring.Component):
 
         parameter = Cat(tap[lane][: limits.WEIGHT_BITS] for lane in range(LANES) for tap in taps)
         biases, thresholds = (
-            Ram(m, lanes_of(limits.PARAMETER_BITS), ENGINES_PER_CLUSTER, "distributed")
-            for _ in range(2)
+            Ram(m, lanes_of(limits.PARAMETER_BITS), ENGINES_PER_CLUSTER) for _ in range(2)
         )
         biases.write(owner, parameter, arrives(StepKind.BIAS))
         thresholds.write(owner, parameter, arrives(StepKind.THRESHOLD))
         bias, threshold = biases.read(owner), thresholds.read(delayed(m, owner, CARRY_LATENCY + 1))
 
-        one_tap = Ram(m, lanes_of(limits.TAP_BITS), limits.CARRY_DEPTH, "distributed")
+        one_tap = Ram(m, lanes_of(limits.TAP_BITS), limits.CARRY_DEPTH)
         one_tap.write(slot, Cat(left), is_column)
         partial = [
             delayed(m, delayed(m, Mux(left_edge, 0, carried)) + delayed(m, own))
             for carried, own in zip(one_tap.read(slot), centre, strict=True)
         ]
-        two_taps = Ram(m, lanes_of(limits.TAP_BITS + 1), limits.CARRY_DEPTH, "distributed")
+        two_taps = Ram(m, lanes_of(limits.TAP_BITS + 1), limits.CARRY_DEPTH)
         slot = delayed(m, slot, 2)
         two_taps.write(slot, Cat(partial), delayed(m, is_column, 2))
         for lane, carried in enumerate(two_taps.read(slot)):

@@ -51,7 +51,9 @@ class Core(wiring.Component):
         m.submodules.upsampler = upsampler = Upsampler(score_words=limits.score_words)
         m.submodules.coder = coder = RunCoder()
         m.submodules.tally = counters = Tally()
-        clusters = [Cluster(index=i, weight_words=limits.weight_words) for i in range(CLUSTERS)]
+        clusters: list[Any] = [
+            Cluster(index=i, weight_words=limits.weight_words) for i in range(CLUSTERS)
+        ]
         for i, cluster in enumerate(clusters):
             m.submodules[f"cluster_{i}"] = cluster
             for j, port in enumerate(cluster.pool):
@@ -84,19 +86,23 @@ class Core(wiring.Component):
             scheduler.completed.valid.eq(from_writer | upsampler.tickets.valid),
         ]
 
-        region = gather(m, delayed(m, self.load), Region, 1, [Target.REGION]).value
+        # These cross the whole chip, so they pass from block to block through registers.
+        load = delayed(m, self.load)
+        region = gather(m, load, Region, 1, [Target.REGION]).value
+        for block in (clusters[0], scheduler, dispatcher, clusters[1], stem):
+            load = delayed(m, load)
+            m.d.comb += block.load.eq(load)
         running, clears = self._control(m, region, scheduler.completed, coder.runs, counters)
-        for block in (scheduler, dispatcher, stem, *clusters):
-            m.d.comb += block.load.eq(self.load)
-        for block in (scheduler, stem, upsampler, *clusters):
+        m.d.comb += [upsampler.region.eq(delayed(m, region)), stem.region.eq(delayed(m, region, 3))]
+        for block in (upsampler, *clusters, scheduler, stem):
+            running = delayed(m, running)
             m.d.comb += block.running.eq(running)
-        for block in (stem, upsampler):
-            m.d.comb += block.region.eq(region)
-        for block in (scheduler, counters):
-            m.d.comb += [
+        for block in (counters, scheduler):
+            m.d.sync += [
                 block.clears.payload.eq(clears.payload),
                 block.clears.valid.eq(clears.valid),
             ]
+            clears = block.clears
         return m
 
     def _control(
@@ -165,4 +171,4 @@ class Core(wiring.Component):
                 with m.If(last_task):
                     m.d.sync += running.eq(0)
                     m.next = "IDLE"
-        return delayed(m, running), clears
+        return running, clears

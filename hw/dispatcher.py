@@ -30,7 +30,7 @@ def row_start(m: Module, ring: Any, row: Value) -> Value:
     """The first line of `row`, ADDRESS_LATENCY - 1 cycles after it and `ring` settle."""
     laps = delayed(m, (row * ring.reciprocal)[RECIPROCAL_SHIFT:][:5])
     place = delayed(m, row - delayed(m, laps * ring.rows, shape=5), shape=5)
-    return delayed(m, ring.base + delayed(m, place * ring.pitch, shape=LINE_BITS))  # type: ignore[no-any-return]
+    return delayed(m, ring.base + delayed(m, place * ring.pitch, shape=LINE_BITS))
 
 
 class Dispatcher(wiring.Component):
@@ -44,8 +44,8 @@ class Dispatcher(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         depth = MAX_TASKS * TASK_STRIDE
-        table = Ram(m, 32, depth, "block")
-        loaded = gather(m, delayed(m, self.load), 32, depth, [Target.TASKS])
+        table = Ram(m, 32, depth, block="tasks")
+        loaded = gather(m, self.load, 32, depth, [Target.TASKS])
         table.write(loaded.index, loaded.value, loaded.write[0])
 
         words = words_in(Task)
@@ -59,7 +59,7 @@ class Dispatcher(wiring.Component):
         collected, fetched = state(32 * words), table.read(Cat(word, choice.task))
         with m.If(delayed(m, reading, 2)):
             m.d.sync += collected.eq(Cat(collected[32:], fetched))
-        task = Task(collected[: Task.as_shape().size])
+        task: Any = Task(collected[: Task.as_shape().size])
 
         shape, job = task.geometry, self.job
         centre = Mux(shape.strided, choice.row << 1, choice.row)

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from segsnn.hw.fetcher import Fetcher
 from segsnn.hw.limits import KERNEL
 from segsnn.hw.messages import Job, Step, StepKind
-from segsnn.hw.parts import Queue, delayed, flow, lookup
+from segsnn.hw.parts import Queue, delayed, flow, kept, lookup
 from segsnn.hw.pool import ReadPort
 from segsnn.hw.program import BIAS_ROW, THRESHOLD_ROW, ZERO_WORD
 from segsnn.hw.scanner import LINE_AND_CONTROL, Scanner, Token
@@ -55,8 +55,9 @@ class Engine(wiring.Component):
         tokens = [scanner.tokens for scanner in scanners]
         rested = Signal()
         # A step is queued long before its tokens, so it need not be waited for.
+        top, middle, bottom = (token.valid & token.payload.ends_step for token in tokens)
         m.d.comb += [
-            self.request.eq(Cat(rested, *(t.valid & t.payload.ends_step for t in tokens)).all()),
+            self.request.eq(kept(m, top & middle) & kept(m, bottom & rested)),
             steps.pop.eq(self.grant),
         ]
         step, ended = delayed(m, steps.head), delayed(m, self.grant)

@@ -41,7 +41,7 @@ class Gate(wiring.Component):
         settings = gather(m, load, GateLayout, 1, [Target.GATE_LAYOUT])
         layout = settings.value
         loaded = gather(m, load, COUNT_BITS, MAX_REGIONS, [Target.GATE_LIMITS])
-        limits, counts = (Ram(m, COUNT_BITS, MAX_REGIONS, "distributed") for _ in range(2))
+        limits, counts = (Ram(m, COUNT_BITS, MAX_REGIONS) for _ in range(2))
         limits.write(loaded.index, loaded.value, loaded.write[0])
 
         takes = self.records.valid & self.records.ready

@@ -36,7 +36,7 @@ class LineBuffer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        ram = Ram(m, Pair, LINES * PAIRS, "block")
+        ram = Ram(m, Pair, LINES * PAIRS, block="lines")
         ahead = state(signed(4))  # lines written, past the centre line of the output row
         y, word, third, line, pairs = state(9), state(9), state(2), state(3), state(COLUMN_BITS)
         all_in = Signal()

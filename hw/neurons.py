@@ -49,7 +49,7 @@ class Neurons(wiring.Component):
         stored = data.ArrayLayout(
             data.StructLayout({"voltage": shape, "fired": 1}), len(self.spikes)
         )
-        memory = Ram(m, stored, 2, "distributed")
+        memory = Ram(m, stored, 2)
         before = memory.read(self.context)
         leak_shift = delayed(m, self.control.leak_shift, 2)
         can_fire = delayed(m, ~self.control.integrates, SPIKE_LATENCY)

@@ -5,12 +5,11 @@ flush instead, so a reset must last `RESET_CYCLES`.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import ShapeLike
-from amaranth.lib import data, stream
-from amaranth.lib.fifo import SyncFIFOBuffered
+from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 
 RESET_CYCLES = 32
@@ -28,6 +27,13 @@ def delayed(m: Module, value: Any, cycles: int = 1, *, shape: ShapeLike | None =
         m.d.sync += register.eq(value)
         value = register
     return value
+
+
+def kept(m: Module, value: Value) -> Signal:
+    """`value` on a net of its own. Synthesis would else trade its few levels of logic for area."""
+    net = Signal(value.shape(), attrs={"keep": 1}, src_loc_at=1)
+    m.d.comb += net.eq(value)
+    return net
 
 
 def count_round(m: Module, counter: Any, last: Any) -> None:
@@ -53,18 +59,25 @@ def adder_tree(m: Module, terms: Sequence[Value]) -> Value:
 
 
 class Ram:
-    """A memory with one write port. Reading the address being written is undefined in a block."""
+    """A memory with one write port. Reading the address being written is undefined in a block.
+
+    It is made of LUTs unless `block` names it. The boards' floorplan places blocks by that name.
+    """
 
     def __init__(
-        self, m: Module, shape: ShapeLike, depth: int, style: Literal["block", "distributed"]
+        self, m: Module, shape: ShapeLike, depth: int, *, block: str | None = None
     ) -> None:
         self._m = m
+        style = "block" if block else "distributed"
         self._memory = Memory(
             shape=shape, depth=depth, init=[], attrs={"ram_style": style, "no_rw_check": 1}
         )
         # Fabric and block outputs are far apart: a block's data gets a register of its own.
-        self._latency = 2 if style == "block" else 0
-        m.submodules += self._memory
+        self._latency = 2 if block else 0
+        if block:
+            m.submodules[block] = self._memory
+        else:
+            m.submodules += self._memory
 
     def write(self, address: Any, value: Any, enable: Any) -> None:
         port = self._memory.write_port()
@@ -78,29 +91,35 @@ class Ram:
 
 
 class Queue:
-    """A FIFO behind a pipeline that cannot stall: its writer looks at `has_room` beforehand."""
+    """A FIFO behind a pipeline that cannot stall: its writer looks at `has_room` beforehand.
+
+    Amaranth's FIFOs count their level, which puts two more LUTs behind `pop`. That is the core's
+    slowest path, so here it only enables registers. `depth` is a power of two.
+    """
 
     def __init__(self, m: Module, shape: ShapeLike, depth: int) -> None:
-        self._m = m
-        self._fifo = SyncFIFOBuffered(width=len(Value.cast(Signal(shape))), depth=depth + 1)
-        m.submodules += self._fifo
-        self.valid = self._fifo.r_rdy
-        self.pop = self._fifo.r_en
-        self.head: Any = (
-            shape(self._fifo.r_data) if isinstance(shape, type | data.Layout) else self._fifo.r_data
-        )
+        self._m, self._depth = m, depth
+        self._ram = Ram(m, shape, depth)
+        self._written, self._read = Signal(range(2 * depth)), Signal(range(2 * depth))
+        self.head, self.valid, self.pop = state(shape), Signal(), Signal()
+        oldest, stored = self._ram.read(self._read[:-1]), self._written != self._read
+        with m.If(self.pop | ~self.valid):
+            m.d.sync += [self.head.eq(oldest), self.valid.eq(stored)]
+            m.d.sync += self._read.eq(self._read + stored)
 
     def push(self, value: Any, enable: Any) -> None:
-        self._m.d.comb += [self._fifo.w_data.eq(value), self._fifo.w_en.eq(enable)]
+        self._ram.write(self._written[:-1], value, enable)
+        with self._m.If(enable):
+            self._m.d.sync += self._written.eq(self._written + 1)
 
     def has_room(self, entries: int) -> Any:
         """Whether `entries` more fit, counting from the pushes of two cycles ago."""
-        free = self._fifo.depth - 1
-        return delayed(self._m, self._fifo.level <= free - entries)
+        level = (self._written - self._read)[: len(self._read)]
+        return delayed(self._m, level <= self._depth - entries)
 
     def fill_from(self, source: stream.Interface) -> None:
-        self.push(source.payload, source.valid)
-        self._m.d.comb += source.ready.eq(self._fifo.w_rdy)
+        self._m.d.comb += source.ready.eq(self.has_room(2))
+        self.push(source.payload, source.valid & source.ready)
 
     def drain_to(self, sink: stream.Interface) -> None:
         self._m.d.comb += [

@@ -59,7 +59,7 @@ class Pool(wiring.Component):
         words = []
         for bank in range(POOL_BANKS):
             address = delayed(m, address)
-            ram = Ram(m, LANES, self._lines, "block")
+            ram = Ram(m, LANES, self._lines, block=f"bank_{bank}")
             enable = delayed(m, writing & (write.address.bank == bank))
             ram.write(delayed(m, write.address.line), delayed(m, write.word), enable)
             words.append(ram.read(address))
@@ -67,7 +67,7 @@ class Pool(wiring.Component):
         # Scanner p's word is in bank (turn - 5 - p) % 12: rotate by that in two stages.
         def digit(lag: int, place: int, base: int) -> Signal:
             values = [(t - lag) % POOL_BANKS // place % base for t in range(POOL_BANKS)]
-            return delayed(m, Array(values)[turn], shape=2)  # type: ignore[no-any-return]
+            return delayed(m, Array(values)[turn], shape=2)
 
         fine, coarse = digit(4, 1, KERNEL), digit(5, KERNEL, ENGINES)
         partly = [

@@ -95,7 +95,9 @@ class Scanner(wiring.Component):
         """Hold each word back until the next spike, so that a step's last one can be marked."""
         word, arrives = delayed(m, self.words.payload), delayed(m, self.words.valid)
         incoming = self.words.payload
-        count = delayed(m, Mux(incoming.wanted, count_to_three(incoming.spikes), 0))
+        count = delayed(
+            m, Mux(self.words.valid & incoming.wanted, count_to_three(incoming.spikes), 0)
+        )
         held, holding = state(Pending), Signal()
         leaves = holding & (held.ends_step | count.any())
         words.push(held, leaves)
@@ -108,4 +110,4 @@ class Scanner(wiring.Component):
                 held.several.eq(count[1]),
                 holding.eq(arrives & (count.any() | word.ends_step)),
             ]
-        m.d.sync += held.ends_step.eq(word.ends_step)
+        m.d.sync += held.ends_step.eq(arrives & word.ends_step)

@@ -47,8 +47,8 @@ class Scheduler(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        table = Ram(m, RuleEntry, MAX_RULE_ENTRIES, "block")
-        loaded = gather(m, delayed(m, self.load), RuleEntry, MAX_RULE_ENTRIES, [Target.RULES])
+        table = Ram(m, RuleEntry, MAX_RULE_ENTRIES, block="rules")
+        loaded = gather(m, self.load, RuleEntry, MAX_RULE_ENTRIES, [Target.RULES])
         table.write(loaded.index, loaded.value, loaded.write[0])
         last_index = state(range(MAX_RULE_ENTRIES))
         with m.If(loaded.write[0]):
@@ -95,7 +95,7 @@ class Scheduler(wiring.Component):
         return m
 
     def _progress(self, m: Module, tickets: stream.Interface) -> Ram:
-        ram = Ram(m, PROGRESS_BITS, MAX_TASKS, "distributed")
+        ram = Ram(m, PROGRESS_BITS, MAX_TASKS)
         clears = self.clears.valid
         ram.write(
             delayed(m, Mux(clears, self.clears.payload, tickets.payload.task)),

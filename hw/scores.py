@@ -77,7 +77,7 @@ class ScoreStore(wiring.Component):
         write_address, written = address(base + class_id, cell.row), delayed(m, score)
         for row in range(2):
             for column in range(2):
-                ram = Ram(m, signed(SCORE_BITS), self._words, "block")
+                ram = Ram(m, signed(SCORE_BITS), self._words, block=f"scores_{row}{column}")
                 mine = (cell.row[0] == row) & (cell.column[0] == column)
                 ram.write(write_address, written, delayed(m, valid & mine))
                 read_row = self.top_row if row else self.top_row + 1
@@ -91,7 +91,7 @@ class ScoreStore(wiring.Component):
         decided = delayed(m, last)
         with m.If(decided):
             m.d.sync += left_id.eq(best_id)
-        winners = Ram(m, Winner, 2 ** Cell.as_shape().size, "block")
+        winners = Ram(m, Winner, 2 ** Cell.as_shape().size, block="winners")
         winners.write(
             delayed(m, cell, 2), delayed(m, Cat(best_id, best_id == left_id)), delayed(m, decided)
         )

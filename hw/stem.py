@@ -59,10 +59,9 @@ class Stem(wiring.Component):
         m.d.comb += [buffer.region.eq(self.region), buffer.running.eq(self.running)]
         phase, destination, done = self._sequence(m, buffer)
 
-        load = delayed(m, self.load)
-        entry = gather(m, load, StemNeurons, 1, [Target.STEM_NEURONS])
+        entry = gather(m, self.load, StemNeurons, 1, [Target.STEM_NEURONS])
         phase = delayed(m, phase, lines.READ_LATENCY)
-        sums = self._multiply(m, load, self._window(m, buffer.pair, phase), phase.kernel_row)
+        sums = self._multiply(m, self._window(m, buffer.pair, phase), phase.kernel_row)
 
         phase = delayed(m, phase, 1 + SUM_LATENCY)
         m.submodules.neurons = neurons = Neurons(
@@ -170,15 +169,13 @@ class Stem(wiring.Component):
             for value in pixel
         ]
 
-    def _multiply(
-        self, m: Module, load: Any, window: list[Value], kernel_row: Value
-    ) -> list[Value]:
+    def _multiply(self, m: Module, window: list[Value], kernel_row: Value) -> list[Value]:
         """Each channel's sum over `window`. `kernel_row` is a cycle ahead of it.
 
         An 18-bit operand holds the weights of two channels, 13 bits apart. They are stored with
         an offset that makes them unsigned, so that neither product borrows from the other.
         """
-        entry = gather(m, load, StemWeights, KERNEL * STEM_ROW_STRIDE, [Target.STEM_WEIGHTS])
+        entry = gather(m, self.load, StemWeights, KERNEL * STEM_ROW_STRIDE, [Target.STEM_WEIGHTS])
         value, row = delayed(m, entry.value), delayed(m, entry.index // STEM_ROW_STRIDE)
         offset = adder_tree(m, window[:8])
         offset = delayed(m, offset + delayed(m, window[8], 3)) * STEM_WEIGHT_OFFSET
@@ -189,7 +186,7 @@ class Stem(wiring.Component):
         for pair in range(STEM_CHANNELS // 2):
             products = []
             for tap in range(KERNEL):
-                ram = Ram(m, StemWeights, 4, "distributed")
+                ram = Ram(m, StemWeights, 4)
                 mine = entry.index % STEM_ROW_STRIDE == pair * KERNEL + tap
                 ram.write(row, value, delayed(m, entry.write[0] & mine))
                 for colour, (low, high) in enumerate(delayed(m, ram.read(kernel_row))):

@@ -31,7 +31,7 @@ class Tally(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        ram = Ram(m, Counts, MAX_TASKS, "distributed")
+        ram = Ram(m, Counts, MAX_TASKS)
         completion, valid = self.completions.payload, self.completions.valid
         task = delayed(m, Mux(valid, completion.ticket.task, self.task))
         m.d.comb += self.counts.eq(delayed(m, ram.read(task)))

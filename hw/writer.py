@@ -35,7 +35,7 @@ class Writer(wiring.Component):
             m.d.sync += self.room[i].eq(queue.has_room(RECORDS_IN_FLIGHT))
             m.d.comb += queue.pop.eq(~Cat(earlier.valid for earlier in queues[:i]).any())
             chosen |= Mux(queue.valid & queue.pop, queue.head, 0)
-        record = Record(delayed(m, chosen))
+        record: Any = Record(delayed(m, chosen))
         source = delayed(m, Cat(queue.valid & queue.pop for queue in queues))
         m.d.comb += [
             self.write.payload.word.eq(record.word),

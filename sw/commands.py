@@ -7,7 +7,7 @@ from segsnn.hw.loader import words_in
 from segsnn.hw.protocol import Header, Opcode, Target
 
 
-def entries(layout: Any, rows: Iterable[Mapping[str, Any]]) -> bytes:
+def entries(layout: Any, rows: Iterable[Mapping[Any, Any]]) -> bytes:
     """A table of one of the gateware's layouts, each entry padded to whole words."""
     size = 4 * words_in(layout)
     return b"".join(layout.const(row).as_bits().to_bytes(size, "little") for row in rows)

@@ -138,7 +138,7 @@ def _sum_by_box(
     boxes = np.array(settings.boxes)
     across, down = boxes[: settings.columns], boxes[:: settings.columns]
     column = np.arange(settings.columns, dtype=np.uint8).repeat(across[:, 2] - across[:, 0])
-    row_start = np.arange(0, len(boxes), settings.columns, np.uint8).repeat(down[:, 3] - down[:, 1])
+    row_start = np.arange(0, len(boxes), settings.columns, dtype=np.uint8).repeat(down[:, 3] - down[:, 1])
     counts = np.bincount(row_start.take(y) + column.take(x), minlength=len(boxes))
     return boxes[:, 0], boxes[:, 1], counts
 
@@ -147,5 +147,5 @@ def _largest(struct: Any, name: str) -> int:
     return int(2 ** struct.as_shape()[name].width - 1)
 
 
-def _field(struct: Any, name: str, words: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def _field(struct: Any, name: str, words: NDArray[np.uint32]) -> NDArray[np.integer]:
     return (words >> int(struct.as_shape()[name].offset)) & np.uint32(_largest(struct, name))

@@ -145,3 +145,11 @@ def assert_matches_golden(device, model, images):
         assert result.synaptic_ops == expected.synaptic_ops
         np.testing.assert_array_equal(result.mask, expected.mask)
     return results
+
+
+def assert_fires(model, results):
+    """Every layer spikes and works, and the masks are not all one class."""
+    for result in results:
+        assert all(result.spikes[layer.name] > 0 for layer in model.layers[:-1])
+        assert all(result.synaptic_ops[layer.name] > 0 for layer in model.layers[1:])
+    assert len({int(class_id) for result in results for class_id in result.mask.ravel()}) > 1

@@ -40,7 +40,10 @@ class LinkedCore(wiring.Component):
         # A four-phase handshake, so that the two clocks may have any ratio.
         m.domains += [ClockDomain("link_session"), ClockDomain("core_session")]
         reset, cycles = Signal(), Signal(range(RESET_CYCLES + 1))
-        m.submodules.reset = FFSynchronizer(endpoint.reset, reset, o_domain="core", init=1)
+        # The two extra stages let the last one sit in the middle of the core that it resets.
+        m.submodules.reset = FFSynchronizer(
+            endpoint.reset, reset, o_domain="core", init=1, stages=4
+        )
         m.submodules.resetting = FFSynchronizer(cycles[-1], endpoint.resetting)
         with m.If(~reset):
             m.d.core += cycles.eq(0)

@@ -26,7 +26,8 @@ def video_footage(path: Path) -> Footage:
             raise ValueError("it has no video stream")
         stream = container.streams.video[0]
         check_pixel_count(path, stream.width, stream.height)
-        times, end = [], 0.0
+        times: list[float] = []
+        end = 0.0
         for packet in container.demux():
             if packet.is_corrupt:
                 raise ValueError(f"it is cut short or damaged after {len(times)} frames")

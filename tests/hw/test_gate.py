@@ -1,0 +1,85 @@
+import cocotb
+import numpy as np
+from cocotb.triggers import RisingEdge
+
+from segsnn.golden.gate import Gate as GoldenGate
+from segsnn.golden.gate import GateSettings
+from segsnn.hw.gate import Gate
+from segsnn.sim.bench import StreamSink, StreamSource, run_cocotb, start
+from segsnn.sw.driver import event_records, gate_commands, read_verdicts
+from tests.hw.ports import bench, load, with_gaps_and_stalls
+
+
+def test_gate():
+    run_cocotb(Gate(), __name__)
+
+
+class Bench:
+    def __init__(self, dut, gaps=0.0, stalls=0.0):
+        self.dut = dut
+        self.source = StreamSource(dut, "records", gaps=gaps)
+        self.sink = StreamSink(dut, "replies", stalls=stalls)
+
+    async def begin(self, **settings):
+        self.settings = GateSettings(**settings)
+        self.golden = GoldenGate(self.settings)
+        await load(self.dut, gate_commands(self.settings))
+
+    async def frame(self, x, y, counts):
+        x, y, counts = (np.asarray(values, np.int64) for values in (x, y, counts))
+        await self.source.send(np.frombuffer(event_records(x, y, counts), "<u4"))
+        self.dut.decide.value = 1
+        await RisingEdge(self.dut.clk)
+        self.dut.decide.value = 0
+        replies = np.array(await self.sink.receive(len(self.settings.boxes)))
+        assert np.flatnonzero(replies >> 32).tolist() == [len(replies) - 1]
+        decisions = read_verdicts(replies.astype("<u4").tobytes())
+        assert decisions == self.golden.decide(x.repeat(counts), y.repeat(counts))
+        return [decision.segmented for decision in decisions]
+
+
+@bench
+@with_gaps_and_stalls
+async def decides_as_the_golden_gate(dut, gaps, stalls):
+    rng = np.random.default_rng([int(10 * gaps), int(10 * stalls)])
+    gate = Bench(dut, gaps, stalls)
+    await start(dut)
+    outcomes = []
+    for rows, columns, refresh in ((1, 3, 5), (8, 8, 3), (3, 1, 1), (2, 7, 100)):
+        width, height = int(rng.integers(64, 641)), int(rng.integers(64, 441))
+        layout = {"width": width, "height": height, "rows": rows, "columns": columns}
+        await gate.begin(**layout, threshold=7e5 / (width * height), refresh=refresh)
+        for _ in range(7):
+            x, y = rng.integers(0, width, 40), rng.integers(0, height, 40)
+            outcomes += await gate.frame(x, y, rng.integers(0, 20_000, 40))
+    assert 0.2 < np.mean(outcomes) < 0.8
+
+
+@bench
+@cocotb.parametrize(
+    (
+        ("width", "height", "rows", "columns"),
+        [(640, 440, 1, 3), (640, 440, 1, 64), (639, 437, 64, 1), (637, 433, 7, 9), (16, 16, 4, 4)],
+    )
+)
+async def counts_both_sides_of_every_boundary(dut, width, height, rows, columns):
+    gate = Bench(dut)
+    await start(dut)
+    await gate.begin(width=width, height=height, rows=rows, columns=columns, threshold=9, refresh=1)
+    corners = [
+        (x, y)
+        for box in gate.settings.boxes
+        for x in (box.x0, box.x1 - 1)
+        for y in (box.y0, box.y1 - 1)
+    ]
+    await gate.frame(*zip(*corners, strict=True), 1 + np.arange(len(corners)))
+
+
+@bench
+async def a_count_must_exceed_the_threshold(dut):
+    gate = Bench(dut)
+    await start(dut)
+    await gate.begin(width=32, height=16, rows=1, columns=2, threshold=0.5, refresh=100)
+    assert await gate.frame([], [], []) == [True, True]
+    assert await gate.frame([0, 16], [0, 0], [128, 129]) == [False, True]
+    assert await gate.frame([0, 16], [0, 0], [1, 1]) == [True, False]
