@@ -162,10 +162,12 @@ class Session:
         """Send what the credit allows. Only an answer's report of a gap causes a repeat."""
         limit = self._consumed + COMMAND_WORDS
         self._sent = max(self._sent, self._delivered)
+        # A slow device is asked more often, lest its work on a few packets pass for silence.
+        stride = 1 if self._wait > _LONGEST_WAIT / 4 else _PACKETS_PER_ANSWER
         packets: list[bytes] = []
         while self._sent < (stop := min(self._sent + MAX_PAYLOAD, end)) <= limit:
             pausing = stop == end or min(stop + MAX_PAYLOAD, end) > limit
-            asks = pausing or (len(packets) + 1) % _PACKETS_PER_ANSWER == 0
+            asks = pausing or (len(packets) + 1) % stride == 0
             payload = commands[4 * (self._sent - start) : 4 * (stop - start)]
             packets.append(self._request(_ANSWER * asks, self._sent, payload))
             self._sent = stop

@@ -11,7 +11,14 @@ import pytest
 
 from segsnn.boards.catalog import BOARDS
 from segsnn.golden.errors import InputError
-from segsnn.hw.link.packets import COMMAND_WORDS, LINK_VERSION, REPLY_WORDS, Ask, Status
+from segsnn.hw.link.packets import (
+    COMMAND_WORDS,
+    LINK_VERSION,
+    MAX_PAYLOAD,
+    REPLY_WORDS,
+    Ask,
+    Status,
+)
 from segsnn.sim.emulator import EmulatedBoard, serving
 from segsnn.sim.wires import Rgmii, udp_payload
 from segsnn.sw.link import LinkError, Session, connect, session
@@ -190,6 +197,18 @@ def test_silence_says_what_to_check(monkeypatch):
         with pytest.raises(LinkError, match=r"does not answer.*link LED"):
             connect("udp://{}:{}".format(*deaf.getsockname()))
     assert time.monotonic() - began < 3
+
+
+def test_a_slow_device_is_not_silent(board, url, monkeypatch):
+    def play_slowly(samples=None, *, idle=0, play=board.play):
+        time.sleep(0.03 if samples is None or len(samples) < 1000 else 0.4)
+        return play(samples, idle=idle)
+
+    monkeypatch.setattr(board, "play", play_slowly)
+    monkeypatch.setattr(session, "SILENCE_SECONDS", 1.5)
+    with closing(connect(url)) as pipe:
+        Conversation(0).check(pipe, 5 * MAX_PAYLOAD, copies=0)
+    monkeypatch.undo()
 
 
 def test_a_missing_reply_is_an_error_and_no_hang(url, monkeypatch):
