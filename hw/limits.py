@@ -38,8 +38,17 @@ PADDING_PIXEL = 128
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Memory depths, which a build for another chip may change."""
+    """Memory depths, which a build for another chip may lower."""
 
     weight_words: int = 1024
     pool_lines: int = 2048
     score_words: int = 2048
+
+    def __post_init__(self) -> None:
+        for name, allowed, rule in (
+            ("weight_words", range(96, 1025, LANES), "a multiple of 32 from 96 to 1024"),
+            ("pool_lines", range(2, 2049), "2 to 2048"),
+            ("score_words", [2**n for n in range(5, 12)], "a power of two from 32 to 2048"),
+        ):
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be {rule}, not {getattr(self, name)}")

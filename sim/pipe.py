@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from segsnn.boards.cache import cached, gateware_key
 from segsnn.boards.ecpix5 import CLOCK_HZ
@@ -42,7 +42,13 @@ class SimulatedPipe:
         self._simulation.call("reset")
 
     def exchange(self, commands: bytes, replies: int) -> list[bytes]:
-        words = np.frombuffer(commands, "<u4")
+        try:
+            return self._exchange(np.frombuffer(commands, "<u4"), replies)
+        except BaseException:
+            self.close()  # or the rest of a command that was cut short would swallow the next
+            raise
+
+    def _exchange(self, words: NDArray[np.uint32], replies: int) -> list[bytes]:
         progress = np.array([0, replies, 0], np.int64)
         payloads = []
         while True:

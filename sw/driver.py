@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +22,31 @@ from segsnn.sw.device import RegionResult
 from segsnn.sw.pipe import Pipe
 
 
+@dataclass
+class _Loaded:
+    """What a device's tables hold. Every driver on one pipe sees the same record."""
+
+    program: Program | None = None
+    size: tuple[int, int] | None = None
+    gate: GateSettings | None = None
+
+
+_LOADED = WeakKeyDictionary[Pipe, _Loaded]()
+
+
 class Accelerator:
-    """A `Device` at the far end of a pipe. Making one loads `model`, in place of any other."""
+    """A `Device` at the far end of a pipe.
+
+    Several may take turns on one pipe: each loads its model again if another has run since.
+    The device has one gate, which belongs to the last to start it.
+    """
 
     def __init__(self, pipe: Pipe, model: Model) -> None:
         self._pipe = pipe
         self._program = Program(model, identify(pipe))
-        self._size: tuple[int, int] | None = None
+        self._loaded = _LOADED.setdefault(pipe, _Loaded())
         self._gate: GateSettings | None = None
-        pipe.exchange(self._program.weight_commands(), 0)
+        self._load_weights()
 
     @property
     def clock_hz(self) -> int:
@@ -39,29 +56,34 @@ class Accelerator:
         return self._program.widest_region
 
     def start_gate(self, settings: GateSettings) -> None:
-        self._gate = settings
+        self._loaded.gate = self._gate = replace(settings)  # a copy that no other driver has
         self._pipe.exchange(gate_commands(settings), 0)
 
     def decide(self, x: NDArray[np.integer], y: NDArray[np.integer]) -> list[Decision]:
-        if self._gate is None:
-            raise RuntimeError("call start_gate before decide")
+        if self._gate is None or self._gate is not self._loaded.gate:
+            raise RuntimeError("this run has not started the gate, or another run has taken it")
         records = event_records(*_sum_by_box(self._gate, x, y))
         (reply,) = self._pipe.exchange(command(Opcode.EVENTS, records) + command(Opcode.DECIDE), 1)
         return read_verdicts(reply)
 
     def segment(self, regions: Sequence[NDArray[np.uint8]]) -> list[RegionResult]:
-        commands = []
-        loaded, self._size = self._size, None  # unknown, should anything below fail
+        self._load_weights()
+        commands, size = [], self._loaded.size
         for region in regions:
             height, width, _ = region.shape
-            if loaded != (width, height):
-                loaded = (width, height)
+            if size != (width, height):
+                size = (width, height)
                 commands.append(self._program.region_commands(width, height))
             lines = np.pad(region, ((0, 0), (0, -width % 4), (0, 0))) if width % 4 else region
             commands.append(command(Opcode.SEGMENT, lines.tobytes()))
         replies = self._pipe.exchange(b"".join(commands), len(regions))
-        self._size = loaded
+        self._loaded.size = size
         return [self._read_region(*pair) for pair in zip(replies, regions, strict=True)]
+
+    def _load_weights(self) -> None:
+        if self._loaded.program is not self._program:
+            self._pipe.exchange(self._program.weight_commands(), 0)
+            self._loaded.program, self._loaded.size = self._program, None
 
     def _read_region(self, reply: bytes, region: NDArray[np.uint8]) -> RegionResult:
         tasks = self._program.tasks
@@ -138,7 +160,9 @@ def _sum_by_box(
     boxes = np.array(settings.boxes)
     across, down = boxes[: settings.columns], boxes[:: settings.columns]
     column = np.arange(settings.columns, dtype=np.uint8).repeat(across[:, 2] - across[:, 0])
-    row_start = np.arange(0, len(boxes), settings.columns, dtype=np.uint8).repeat(down[:, 3] - down[:, 1])
+    row_start = np.arange(0, len(boxes), settings.columns, dtype=np.uint8).repeat(
+        down[:, 3] - down[:, 1]
+    )
     counts = np.bincount(row_start.take(y) + column.take(x), minlength=len(boxes))
     return boxes[:, 0], boxes[:, 1], counts
 

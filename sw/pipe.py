@@ -4,7 +4,10 @@ from typing import Protocol
 
 
 class Pipe(Protocol):
-    """Carries the words of `segsnn.hw.protocol` whole and in order, or raises."""
+    """Carries the words of `segsnn.hw.protocol` whole and in order, or raises.
+
+    An exchange that fails or is interrupted leaves the device in mid-command, and the pipe shut.
+    """
 
     @property
     def clock_hz(self) -> int:

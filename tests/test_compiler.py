@@ -72,6 +72,12 @@ def test_a_refusal_names_the_layer_and_the_resource(shape, steps, changes, messa
         check_model(uniform_model(shape, steps, **changes))
 
 
+@pytest.mark.parametrize("depth", [{"weight_words": 2048}, {"pool_lines": 0}, {"score_words": 96}])
+def test_a_depth_that_the_core_cannot_address_is_refused(depth):
+    with pytest.raises(ValueError, match=f"{next(iter(depth))} must be"):
+        Limits(**depth)
+
+
 def test_values_at_the_limits_are_accepted():
     changes = {"b": {"weight": -8, "bias": -2048, "threshold": 2047}, "scores": {"bias": 2047}}
     assert Program(uniform_model(chain(85, 8), 2, **changes), Limits()).widest_region == 640

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from segsnn.golden.errors import InputError
+from segsnn.golden.gate import GateSettings
 from segsnn.hw.limits import Limits
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.driver import Accelerator, event_records, identify
@@ -86,6 +87,32 @@ def test_a_sparser_input_takes_fewer_cycles(pipe):
     for denser, sparser in zip(results, [*results[1:], silent], strict=True):
         assert sum(sparser.synaptic_ops.values()) < sum(denser.synaptic_ops.values())
         assert sparser.cycles < denser.cycles
+
+
+def test_two_models_take_turns_on_one_pipe(pipe):
+    rng = np.random.default_rng(2)
+    models = [random_model(SHAPES["shortest"], rng) for _ in range(2)]
+    devices, image = [Accelerator(pipe, model) for model in models], scene(rng, 20, 20)
+    for turn in (0, 1, 0):
+        assert_matches_golden(devices[turn], models[turn], [image])
+
+    settings = GateSettings(width=20, height=20, rows=1, columns=1, threshold=1, refresh=5)
+    for device in devices:
+        device.start_gate(settings)
+    events = np.zeros((2, 3), int)
+    with pytest.raises(RuntimeError, match="another run has taken it"):
+        devices[0].decide(*events)
+    assert devices[1].decide(*events) == [(3, True)]
+
+
+def test_an_interrupted_region_cannot_spoil_the_next(monkeypatch):
+    rng = np.random.default_rng(3)
+    device = Accelerator(SimulatedPipe(), random_model(SHAPES["shortest"], rng))
+    monkeypatch.setattr("segsnn.sim.pipe.QUIET_LIMIT", -1)
+    with pytest.raises(RuntimeError, match="stuck"):
+        device.segment([scene(rng, 640, 440)])
+    with pytest.raises(RuntimeError, match="closed"):
+        device.segment([scene(rng, 16, 16)])
 
 
 def test_large_counts_are_split_into_records():
