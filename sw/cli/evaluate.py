@@ -97,9 +97,5 @@ def _describe(report: dict[str, Any]) -> str:
             f"{report['mask_change']:.2f}% of the mask"
         )
     if cycles := report.get("cycles_per_frame"):
-        simulated = " (simulated)" if report["device"] == "sim" else ""
-        speed = report["clock_hz"] / cycles
-        lines.append(
-            f"{cycles:,.0f} cycles a frame, a core speed of {speed:.0f} frames/s{simulated}"
-        )
+        lines.append(options.describe_speed(report["device"], report["clock_hz"], cycles))
     return "\n  ".join(lines)

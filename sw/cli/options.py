@@ -114,3 +114,12 @@ def _slice(text: str) -> slice:
     if not re.fullmatch(r"(-?\d+)?:(-?\d+)?(:[1-9]\d*)?", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a forward slice such as 0:100 or ::2")
     return slice(*(int(part) if part else None for part in text.split(":")))
+
+
+def describe_speed(device: str, clock_hz: int, cycles: float) -> str:
+    """`cycles` is the mean of a frame's. Only `sim` has a link that never makes the core wait."""
+    caveat = "simulated" if device == "sim" else "waits for the link included"
+    return (
+        f"{cycles:,.0f} cycles a frame with this gate: "
+        f"{clock_hz / cycles:.0f} frames/s in the core at {clock_hz / 1e6:g} MHz ({caveat})"
+    )

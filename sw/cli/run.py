@@ -108,11 +108,7 @@ def _describe(run: dict[str, Any]) -> str:
         f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
     ]
     if run.get("cycles"):
-        lines.append(
-            f"{run['cycles'] // frames:,} cycles a frame with this gate: "
-            f"{run['clock_hz'] * frames / run['cycles']:.0f} frames/s in the core at "
-            f"{run['clock_hz'] / 1e6:g} MHz{' (simulated)' if run['device'] == 'sim' else ''}"
-        )
+        lines.append(options.describe_speed(run["device"], run["clock_hz"], run["cycles"] / frames))
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
     return "\n  ".join([*lines, f"masks, overlay.png and run.json are in {run['out']}"])

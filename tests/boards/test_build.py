@@ -38,7 +38,13 @@ class Tools:
             ],
         }
         files = {
-            "yosys": {"cells.json": {"design": {"num_cells_by_type": cells}}},
+            "yosys": {
+                "cells.json": {"design": {"num_cells_by_type": cells}},
+                "board.json": {
+                    "modules": {"board": {"cells": {}, "netnames": {"": {"bits": [2]}}}}
+                },
+                "board.lpf": "",
+            },
             "nextpnr_ecp5": {"timing.json": timing, "board.config": ""},
             "ecppack": {"top.bit": "bits"},
         }
