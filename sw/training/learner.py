@@ -17,6 +17,8 @@ from segsnn.sw.training.work import frame_work
 WARM_UP = 0.02
 DECAY_FROM = 0.3
 NORM_MOMENTUM = 0.02
+LATE_CROSS_ENTROPY = 0.2  # it rewards doubt, and a mask flickers where the network is in doubt
+RARE_SHARE = 0.02  # of the labelled pixels
 LABEL_STRIDE = 4  # the loss reads every fourth pixel each way; scores are coarser still
 SOFT_WORK_ALLOWANCE = 0.5  # over the budget, until the ramps have hardened
 PRICE_RATE = 0.005
@@ -35,6 +37,7 @@ class Learner:
         self._device = network.readout.weight.device
         shares = torch.tensor(class_pixels / class_pixels.sum()).to(network.readout.weight)
         self._class_weights = 1 / torch.log(1.1 + shares * recipe.balance_classes)
+        self._rare_classes = (shares < RARE_SHARE).nonzero()
         self._optimisers = _optimisers(network, recipe)
         self._peak_rates = [group["lr"] for group in self._groups()]
         self._replica: nn.Module = network
@@ -54,10 +57,10 @@ class Learner:
             with torch.no_grad():
                 other, _ = self._replica(twins, hardness)
         logits, spikes = self._replica(images, hardness)
-        terms = self._label_losses(logits, labels)
-        if other is not None:
-            terms["disagreement"] = losses.disagreement(logits, other)
+        terms = self._loss_terms(logits, other, labels)
         weights = {"lovasz": recipe.lovasz_weight, "disagreement": recipe.consistency_weight}
+        if other is not None:
+            weights["cross_entropy"] = LATE_CROSS_ENTROPY
         loss = torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
         work = terms["work"] = frame_work(network.shapes, spikes, images)
         if recipe.work_budget:
@@ -69,6 +72,9 @@ class Learner:
             raise RuntimeError(f"training diverged at step {self.step}: lower --learning-rate")
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
+        if not network.training:
+            # One step of one pixel weight shifts a whole channel, and no batch norm undoes it now.
+            network.spiking_layers[0].weight.grad = None
         self._descend(progress)
         self.step += 1
         figures = {name: term.item() for name, term in terms.items()}
@@ -88,15 +94,25 @@ class Learner:
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
 
-    def _label_losses(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        scale = self.network.scale
-        stride = min(LABEL_STRIDE, scale)
+    def _loss_terms(
+        self, logits: Tensor, other: Tensor | None, labels: Tensor
+    ) -> dict[str, Tensor]:
+        """`other` holds the logits of the same images with other noise."""
+        stride = min(LABEL_STRIDE, self.network.scale)
         labels = labels[:, ::stride, ::stride].long()
-        logits = upsample(logits, scale // stride)[..., : labels.shape[1], : labels.shape[2]]
-        logits = logits.contiguous()
+
+        def at_labels(cells: Tensor) -> Tensor:
+            pixels = upsample(cells, self.network.scale // stride)
+            return pixels[..., : labels.shape[1], : labels.shape[2]].contiguous()
+
+        logits = at_labels(logits)
         terms = {"cross_entropy": losses.cross_entropy(logits, labels, self._class_weights)}
         if self.recipe.lovasz_weight:
             terms["lovasz"] = losses.lovasz(logits, labels)
+        if other is not None:
+            # A rare class is mostly edges: never to predict it would be the cheapest way to agree.
+            common = ~torch.isin(labels, self._rare_classes)
+            terms["disagreement"] = (losses.disagreement(logits, at_labels(other)) * common).mean()
         return terms
 
     def _reprice(self, excess: Tensor) -> None:

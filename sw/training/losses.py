@@ -30,8 +30,8 @@ def lovasz(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def disagreement(logits: Tensor, other: Tensor) -> Tensor:
-    """A smooth measure of the share of pixels whose class differs between two predictions.
+    """For each pixel, a smooth measure of whether two predictions differ in class.
 
     Unlike a divergence, it gives the network no reward for being unsure.
     """
-    return (logits.softmax(1) - other.softmax(1)).abs().sum(1).mean() / 2
+    return (logits.softmax(1) - other.softmax(1)).abs().sum(1) / 2

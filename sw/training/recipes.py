@@ -45,7 +45,7 @@ _DEFAULT = Recipe(
     hard_at=0.72,
     fold_at=0.8,
     consistency_at=0.8,
-    consistency_weight=2.0,
+    consistency_weight=8.0,
 )
 RECIPES = {
     "default": _DEFAULT,
