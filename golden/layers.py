@@ -235,7 +235,7 @@ class Readout(QuantisedConvolution):
     def adopt(self, layer: Layer, rows: dict[int, int]) -> None:
         """Take on rows of `layer`: `rows` maps a class id here to its id there."""
         # A model file keeps no scale, which argmax does not need; this is a typical one.
-        step = 0.1
+        step = 0.12
         for own, theirs in rows.items():
             self.weight[own] = torch.tensor(layer.weight[theirs]) * step
             self.bias[own] = float(layer.bias[theirs]) * step

@@ -179,12 +179,13 @@ def _run_steps(
         for batch in bar:
             figures = learner.learn(batch)
             shown |= {"loss": f"{figures['cross_entropy']:.2f}", "work": f"{figures['work']:,.0f}"}
-            if learner.step % job.checkpoint_every == 0 or learner.step == learner.steps:
-                files.save_checkpoint(settings, learner.state_dict())
             if validation and learner.step % VALIDATE_EVERY == 0:
                 some = validation[:: -(-len(validation) // VALIDATION_FRAMES)]
                 miou = score_samples(_export(learner.network, dataset), dataset, some).miou or 0
                 figures["val_miou"], shown["val_miou"] = miou, f"{miou:.1f}"
             for name, value in figures.items():
                 log.add_scalar(name, value, learner.step)
+            if learner.step % job.checkpoint_every == 0 or learner.step == learner.steps:
+                log.flush()  # or a kill would leave a gap in the curves
+                files.save_checkpoint(settings, learner.state_dict())
             bar.set_postfix(shown, refresh=False)

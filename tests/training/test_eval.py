@@ -54,8 +54,8 @@ def test_wrong_options(segsnn, folder, options, cause):
 def test_shipped_model_on_camvid(segsnn, real_data):
     options = "--split", "val", "--frames", "::5", "--noise", 2
     report = segsnn("eval", real_data("camvid"), *GOLDEN, *options)
-    assert report["miou"] > 45
-    assert report["mask_change"] < 7
+    assert report["miou"] > 60
+    assert report["mask_change"] < 3.5
 
 
 def test_shipped_model_sees_the_road_ahead_in_dsec(real_data):
