@@ -8,7 +8,7 @@ from segsnn.boards.top import Board
 ULX3S = Board(
     name="ulx3s-85f",
     platform=ULX3S_85F_Platform,
-    clock_hz=80_000_000,
+    clock_hz=100_000_000,
     transport="serial",
     bridge=lambda address: SerialBridge(),
     leds=lambda platform: [platform.request("led", n, dir="-") for n in range(4)],

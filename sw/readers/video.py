@@ -26,7 +26,7 @@ def video_footage(path: Path) -> Footage:
             raise ValueError("it has no video stream")
         stream = container.streams.video[0]
         check_pixel_count(path, stream.width, stream.height)
-        times: list[float] = []
+        times: list[int] = []
         end = 0.0
         for packet in container.demux():
             if packet.is_corrupt:
