@@ -57,6 +57,7 @@ def test_killed_run_ends_as_an_unbroken_one(segsnn, folder, tmp_path):
         process.kill()
     assert process.returncode == -signal.SIGKILL
     assert not (tmp_path / "killed").exists()
+    time.sleep(1)  # TensorBoard orders its files by the second in which each began
     assert 4 <= segsnn(*command("killed"))["resumed_at"] < 30
     assert segsnn(*command("whole"))["resumed_at"] == 0
     assert (tmp_path / "killed").read_bytes() == (tmp_path / "whole").read_bytes()
