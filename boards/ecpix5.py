@@ -5,7 +5,7 @@ from amaranth_boards.ecpix5 import ECPIX585Platform
 from segsnn.boards.ethernet import EthernetBridge
 from segsnn.boards.top import Board
 
-CLOCK_HZ = 125_000_000
+CLOCK_HZ = 137_500_000
 
 
 class _Platform(ECPIX585Platform):
