@@ -19,6 +19,7 @@ from cocotb_tools import config
 from cocotb_tools.runner import Verilator
 
 from segsnn.boards.ecpix5 import CLOCK_HZ
+from segsnn.hw.parts import RESET_CYCLES
 from segsnn.sim.pipe import split_replies
 from segsnn.sim.verilator import compile_simulator, to_verilog
 
@@ -70,10 +71,10 @@ def run_cocotb(
 
 
 async def start(dut: Any) -> None:
-    """Start the clock and hold the reset for 32 cycles."""
+    """Start the clock and hold the reset for as long as the core needs."""
     Clock(dut.clk, PERIOD_NS, "ns", impl="gpi").start(start_high=False)
     dut.rst.value = 1
-    await ClockCycles(dut.clk, 32)
+    await ClockCycles(dut.clk, RESET_CYCLES)
     dut.rst.value = 0
 
 
