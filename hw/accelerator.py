@@ -7,12 +7,12 @@ from amaranth import Array, Cat, Const, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.core import Core
-from segsnn.hw.gate import Gate
+from segsnn.hw.core.core import Core
+from segsnn.hw.core.messages import Activity
+from segsnn.hw.gate.gate import Gate
+from segsnn.hw.lib.loader import Load
+from segsnn.hw.lib.parts import Queue, delayed, state
 from segsnn.hw.limits import Limits
-from segsnn.hw.loader import Load
-from segsnn.hw.messages import Activity
-from segsnn.hw.parts import Queue, delayed, state
 from segsnn.hw.protocol import VERSION, Header, Opcode, Reply
 
 SETTLE_CYCLES = 16  # for a command's last word to take effect before the next command starts

@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.cdc import ResetSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.parts import RESET_CYCLES
+from segsnn.hw.lib.parts import RESET_CYCLES
 
 MODULE = "segsnn_axis"
 

@@ -19,7 +19,7 @@ from cocotb_tools import config
 from cocotb_tools.runner import Verilator
 
 from segsnn.boards.ecpix5 import CLOCK_HZ
-from segsnn.hw.parts import RESET_CYCLES
+from segsnn.hw.lib.parts import RESET_CYCLES
 from segsnn.sim.pipe import split_replies
 from segsnn.sim.verilator import compile_simulator, to_verilog
 

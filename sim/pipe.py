@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from segsnn.boards.cache import cached, gateware_key
 from segsnn.boards.ecpix5 import CLOCK_HZ
+from segsnn.hw.core.messages import EngineState
+from segsnn.hw.lib.parts import RESET_CYCLES
 from segsnn.hw.limits import ENGINES, Limits
-from segsnn.hw.messages import EngineState
-from segsnn.hw.parts import RESET_CYCLES
 from segsnn.hw.program import MAX_TASKS
 from segsnn.sim.verilator import Simulation, to_verilog
 from segsnn.sim.waveform import TracedSimulation, check_waveform

@@ -1,11 +1,12 @@
 """The names that docs/python-api.md promises."""
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.gating import Gating
+from segsnn.sw.device.reference import MismatchError
+from segsnn.sw.frames import UNRECORDED, Frame
+from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import FrameResult, Segmenter
-from segsnn.sw.readers.events import UNRECORDED, EventSimulator
-from segsnn.sw.readers.recording import Frame, open_recordings
-from segsnn.sw.reference import MismatchError
+from segsnn.sw.readers.events import EventSimulator
+from segsnn.sw.readers.recording import open_recordings
 
 __all__ = [
     "UNRECORDED",

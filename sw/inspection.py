@@ -14,8 +14,8 @@ from segsnn.hw.limits import CLUSTERS, LANES, MAX_HEIGHT, Limits
 from segsnn.hw.program import FIRST_WEIGHT_BLOCK, MAX_TASKS
 from segsnn.sw.compiler import Program
 from segsnn.sw.compiler.rings import cells, plan_rings
+from segsnn.sw.frames import Pixels
 from segsnn.sw.pipeline import Segmenter
-from segsnn.sw.readers.images import Pixels
 
 
 def describe(model: Model, limits: Limits = Limits()) -> dict[str, Any]:  # noqa: B008

@@ -13,17 +13,24 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
 from segsnn.golden.model_file import load_model
-from segsnn.sw.device import Device
-from segsnn.sw.gating import GATE_OFF, PIXEL_FORMATS, Gating, PixelFormat
-from segsnn.sw.hot_pixels import without_hot_pixels
-from segsnn.sw.layout import Layout, check_frame_size
-from segsnn.sw.motion import Motion, MovedMask, Origins
-from segsnn.sw.pipe import Pipe
-from segsnn.sw.readers.events import NO_EVENTS, UNRECORDED, Events, in_frame
-from segsnn.sw.readers.images import Pixels, size_of
-from segsnn.sw.readers.recording import Frame
-from segsnn.sw.reference import GoldenDevice, MismatchError, VerifiedDevice
-from segsnn.sw.ycbcr import encode
+from segsnn.sw.device.interface import Device
+from segsnn.sw.device.pipe import Pipe
+from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
+from segsnn.sw.device.ycbcr import encode
+from segsnn.sw.frames import (
+    NO_EVENTS,
+    UNRECORDED,
+    Events,
+    Frame,
+    Pixels,
+    check_frame_size,
+    in_frame,
+    size_of,
+)
+from segsnn.sw.gating.hot_pixels import without_hot_pixels
+from segsnn.sw.gating.layout import Layout
+from segsnn.sw.gating.motion import Motion, MovedMask, Origins
+from segsnn.sw.gating.options import GATE_OFF, PIXEL_FORMATS, Gating, PixelFormat
 
 SHIPPED_MODEL = Path(__file__).with_name("models") / "camvid.safetensors"
 
@@ -83,7 +90,7 @@ class Segmenter:
         if callable(device):
             self.device = device(self.model)
         else:
-            from segsnn.sw.driver import Accelerator  # which brings Amaranth
+            from segsnn.sw.device.driver import Accelerator  # which brings Amaranth
 
             self.device = Accelerator(device, self.model)
         if verify:

@@ -5,7 +5,7 @@ from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.messages import Activity
+from segsnn.hw.core.messages import Activity
 from segsnn.hw.protocol import Reply
 
 LAST = 1 << 31  # the word's reply ends a reply

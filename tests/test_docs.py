@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from segsnn.sw.cli import build_parser, main
-from segsnn.sw.training.datasets import DSEC_SPLITS
-from tests.host.helpers import write_video
-from tests.training.scenes import write_backbone, write_dsec, write_pairs
+from segsnn.sw.datasets.layouts import DSEC_SPLITS
+from tests.sw.datasets.scenes import write_backbone, write_dsec, write_pairs
+from tests.sw.helpers import write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

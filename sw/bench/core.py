@@ -9,15 +9,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from segsnn.hw.core.messages import EngineState
 from segsnn.hw.limits import ENGINES, KERNEL, LANES, Limits
-from segsnn.hw.messages import EngineState
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
 from segsnn.sw.compiler import Program
-from segsnn.sw.gating import GATE_OFF, Gating
+from segsnn.sw.frames import NO_EVENTS, Frame
+from segsnn.sw.gating.options import GATE_OFF, Gating
 from segsnn.sw.pipeline import Segmenter
-from segsnn.sw.readers.events import NO_EVENTS
-from segsnn.sw.readers.recording import Frame
 
 PEAK = ENGINES * KERNEL * KERNEL * LANES  # synaptic operations a cycle
 GATED_LENGTH = 3  # times `count`, as most gated frames cost little and the first costs most

@@ -14,7 +14,7 @@ from segsnn.sw.bench.instant_board import region_reply, serve
 from segsnn.sw.bench.report import Row, Table, usable_cores
 from segsnn.sw.bench.setup import Setup
 from segsnn.sw.compiler import Program
-from segsnn.sw.gating import PIXEL_FORMATS
+from segsnn.sw.gating.options import PIXEL_FORMATS
 from segsnn.sw.link import connect
 from segsnn.sw.pipeline import Segmenter
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
-from segsnn.sw.gating import PIXEL_FORMATS
+from segsnn.sw.gating.options import PIXEL_FORMATS
 from segsnn.sw.link import LinkError, Session
 from segsnn.sw.link.codec import FRAMING_BYTES, split_burst
 from segsnn.sw.pipeline import Segmenter

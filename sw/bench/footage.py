@@ -12,8 +12,8 @@ import yaml
 from PIL import Image
 
 from segsnn.sw.bench.setup import Setup, back_and_forth
+from segsnn.sw.frames import Pixels, resize, size_of
 from segsnn.sw.readers import dsec
-from segsnn.sw.readers.images import Pixels, resize, size_of
 
 FRAME_MICROSECONDS = 50_000
 _MOST_SOURCES = 8

@@ -16,12 +16,12 @@ from segsnn.golden.model import Model
 from segsnn.sw.bench.footage import dsec_source, write_dsec
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
-from segsnn.sw.device import Image, RegionResult
-from segsnn.sw.gating import GATE_OFF, Gating
-from segsnn.sw.outputs import RunFolder
+from segsnn.sw.device.interface import Image, RegionResult
+from segsnn.sw.device.reference import GoldenDevice
+from segsnn.sw.gating.options import GATE_OFF, Gating
+from segsnn.sw.output.run_folder import RunFolder
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.recording import open_recordings
-from segsnn.sw.reference import GoldenDevice
 
 EVENTS = 700_000  # a frame
 LONGER = 10  # times the frames, with as many times fewer events so that the file is no larger

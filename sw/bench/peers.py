@@ -16,7 +16,7 @@ from segsnn.golden.model import PIXEL_OFFSET, Model
 from segsnn.golden.trainable import upsample
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
-from segsnn.sw.readers.images import Pixels
+from segsnn.sw.frames import Pixels
 
 Runner = Callable[[Pixels], NDArray[np.uint8]]
 LENGTH = 5  # times `count`

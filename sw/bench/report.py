@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from segsnn.golden.errors import InputError
-from segsnn.sw import markdown
+from segsnn.sw.output import markdown
 
 REPORT, PLOT = "report.md", "cycles.png"
 SIGNATURE = "Measured by segsnn bench"  # near the start of both files

@@ -13,9 +13,10 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
 from segsnn.golden.model_file import load_model
 from segsnn.sw.demo import demo_recording
+from segsnn.sw.frames import Pixels, Size
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.events import EventSimulator
-from segsnn.sw.readers.images import Footage, Pixels, Size
+from segsnn.sw.readers.images import Footage
 from segsnn.sw.readers.recording import Recording, open_recordings
 
 DATA_PLACES = ("dsec", "camvid/val", "video/[!.]*")

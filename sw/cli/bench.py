@@ -11,8 +11,8 @@ from typing import Any
 
 from segsnn.golden.errors import InputError
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
-from segsnn.sw.cli import Subparsers, options
-from segsnn.sw.cli.train import whole_number
+from segsnn.sw.cli import Subparsers, values
+from segsnn.sw.cli.values import whole_number
 
 SECTIONS = {  # each is a function of that name in this module of `segsnn.sw.bench`
     "core": "core",
@@ -46,7 +46,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--model", type=Path, metavar="FILE", help="default: the shipped model")
     add(
         "--size",
-        type=options.pair,
+        type=values.pair,
         default=(MAX_WIDTH, MAX_HEIGHT),
         metavar="WxH",
         help=f"of every frame but those of `host`; default: {MAX_WIDTH}x{MAX_HEIGHT}",
@@ -120,7 +120,7 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
     from segsnn.sim.pipe import SimulatedPipe
     from segsnn.sim.wires import udp_payload
     from segsnn.sw.bench.setup import Setup, data_inputs
-    from segsnn.sw.layout import check_frame_size
+    from segsnn.sw.frames import check_frame_size
     from segsnn.sw.pipeline import SHIPPED_MODEL
 
     width, height = args.size

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, device_options
 from segsnn.sw.cli.run import segment
-from segsnn.sw.gating import Gating
+from segsnn.sw.gating.options import Gating
 
 # The paper's threshold suits a real sensor, which sees all the motion between two frames.
 GATING = Gating(threshold=0.1)
@@ -17,7 +17,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--out", type=Path, default=Path("segsnn-demo"), metavar="DIR", help="default: %(default)s"
     )
-    options.add_device_options(parser)
+    device_options.add_device_options(parser)
     parser.set_defaults(run=run, verify=True, video=False)
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.text import printable
-from segsnn.sw.cli import Subparsers, options
-from segsnn.sw.cli.train import whole_number
+from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
+from segsnn.sw.cli.values import whole_number
 
 if TYPE_CHECKING:
-    from segsnn.sw.evaluation import Drive
+    from segsnn.sw.scoring.evaluation import Drive
 
 SPLITS = ("test", "val", "train")
 
@@ -30,7 +30,8 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="N",
         help="also measure how much of the mask changes under noise of up to N grey levels",
     )
-    options.add_run_options(parser)
+    input_options.add_input_options(parser)
+    gate_options.add_gate_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -39,19 +40,19 @@ def add_dataset_options(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument(
         "--split", choices=SPLITS, help="default: the first of these that the data set has"
     )
-    options.add_sequences_option(parser)
+    input_options.add_sequences_option(parser)
 
 
 def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str, list[Drive]]:
     """The split's name and its recordings. A bad mask is refused now, before a long simulation."""
-    from segsnn.sw.evaluation import Drive
-    from segsnn.sw.training.datasets import open_dataset
+    from segsnn.sw.datasets.layouts import open_dataset
+    from segsnn.sw.scoring.evaluation import Drive
 
     dataset = open_dataset(args.dataset, args.split or "test", sequences)
     split = args.split or next(name for name in SPLITS if name in dataset.splits)
     drives = []
     for source, group in groupby(dataset.split(split), lambda sample: sample.source):
-        samples, recording = list(group), options.open_input(args, source)[0]
+        samples, recording = list(group), input_options.open_input(args, source)[0]
         names = set(recording.names)
         chosen = {sample.image.stem: sample for sample in samples if sample.image.stem in names}
         for sample in chosen.values():
@@ -63,15 +64,15 @@ def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    from segsnn.sw.evaluation import Confusion, combined, evaluate, percent
-    from segsnn.sw.operations import ENERGY_METHOD
-    from segsnn.sw.training.provenance import trained_on
+    from segsnn.sw.datasets.provenance import trained_on
+    from segsnn.sw.scoring.evaluation import Confusion, combined, evaluate, percent
+    from segsnn.sw.scoring.operations import ENERGY_METHOD
 
     split, drives = open_drives(args, args.sequences)
-    gatings = [options.choose_gating(args, drive.recording) for drive in drives]
-    model, dataset = options.open_model(args), drives[0].dataset
+    gatings = [gate_options.choose_gating(args, drive.recording) for drive in drives]
+    model, dataset = device_options.open_model(args), drives[0].dataset
     Confusion(model, dataset)  # classes that do not match are refused at once
-    with options.open_segmenter(args) as segmenter:
+    with device_options.open_segmenter(args) as segmenter:
         start = time.perf_counter()
         parts = [evaluate(segmenter, *job, args.noise) for job in zip(drives, gatings, strict=True)]
     whole = combined(parts)
@@ -126,7 +127,7 @@ def _describe(report: dict[str, Any]) -> str:
             f"{report['mask_change']:.2f}% of the mask"
         )
     if cycles := report.get("cycles_per_frame"):
-        lines.append(options.describe_speed(report["device"], report["clock_hz"], cycles))
+        lines.append(device_options.describe_speed(report["device"], report["clock_hz"], cycles))
     if report["trained_on"]:
         lines.append(f"NOT HELD OUT: the model was trained on {', '.join(report['trained_on'])}")
     return "\n  ".join(map(printable, lines))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, device_options, values
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -15,7 +15,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--out", type=Path, required=True, metavar="FILE", help="a new file")
     add(
         "--size",
-        type=options.pair,
+        type=values.pair,
         default=(MAX_WIDTH, MAX_HEIGHT),
         metavar="WxH",
         help=f"of the images, which a NIR graph fixes; default: {MAX_WIDTH}x{MAX_HEIGHT}",
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.nir.exporter import export_nir
     from segsnn.sw.nir.settings import SNNTORCH_DT
 
-    model = options.open_model(args)
+    model = device_options.open_model(args)
     nodes = export_nir(model, args.out, size=args.size)
     width, height = args.size
     print(

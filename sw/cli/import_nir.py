@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.text import printable
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, input_options
 from segsnn.sw.cli.tables import table
 from segsnn.sw.nir.settings import FRAMEWORKS, MIN_AGREEMENT, READOUTS, RESETS, Original
 
@@ -30,7 +30,7 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="INPUT",
         help="typical input, as for `run`; up to 32 frames are used, half of them to check",
     )
-    options.add_size_option(add)
+    input_options.add_size_option(add)
     add("--masks", type=Path, metavar="DIR", help="the network's own NAME.png for each frame")
     add(
         "--min-agreement",
@@ -55,10 +55,10 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.golden.model_file import save_model
+    from segsnn.sw.datasets.layouts import read_classes
     from segsnn.sw.nir.files import check_new
     from segsnn.sw.nir.importer import MAX_IMAGES, DisagreementError, import_nir
     from segsnn.sw.readers.recording import open_recordings
-    from segsnn.sw.training.datasets import read_classes
 
     check_new(args.out)
     given = {each.name: getattr(args, each.name) for each in fields(Original)}

@@ -7,7 +7,7 @@ from typing import Any
 from segsnn.golden.errors import InputError
 from segsnn.golden.text import printable
 from segsnn.hw.limits import MAX_WIDTH
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.tables import table
 
 FRAMES = 4
@@ -20,13 +20,13 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--input", type=Path, help="as for `run`: also count each layer's spikes and cycles")
     add(
         "--frames",
-        type=options.frame_slice,
+        type=values.frame_slice,
         default=slice(FRAMES),
         metavar="A:B",
         help=f"a Python slice; default: the first {FRAMES}",
     )
-    options.add_size_option(add)
-    options.add_device_options(parser)
+    input_options.add_size_option(add)
+    device_options.add_device_options(parser)
     parser.set_defaults(run=run, verify=False, pixels="rgb")
 
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         recordings = open_recordings(args.input, frames=args.frames, size=args.size, events=None)
         images = (frame.pixels for recording in recordings for frame in recording)
         args.device = args.device if memory else "golden"
-        with options.open_segmenter(args) as segmenter:
+        with device_options.open_segmenter(args) as segmenter:
             work = measure(segmenter, images, memory["widest_region"] if memory else MAX_WIDTH)
         report["work"] = {"device": args.device, **work}
     print("\n".join(map(printable, _describe(args.model.name, report))))
@@ -113,5 +113,7 @@ def _describe_work(work: dict[str, Any]) -> list[str]:
         *table(("layer", "spikes", "rate", "synaptic ops", "engine cycles"), rows),
     ]
     if work["cycles"]:
-        lines.append(options.describe_speed(work["device"], work["clock_hz"], work["cycles"]))
+        lines.append(
+            device_options.describe_speed(work["device"], work["clock_hz"], work["cycles"])
+        )
     return lines

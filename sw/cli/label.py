@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, input_options
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -18,7 +18,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("dataset", type=Path, metavar="DATASET", help="DSEC, CamVid, or images with masks")
     add("input", type=Path, metavar="INPUT", help="what `run` takes")
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the data set")
-    options.add_frames_option(parser)
+    input_options.add_frames_option(parser)
     add(
         "--backbone",
         default="facebook/dinov2-small",
@@ -31,8 +31,8 @@ def add_parser(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from tqdm import tqdm
 
+    from segsnn.sw.datasets.layouts import open_dataset, write_folder
     from segsnn.sw.readers.recording import open_recordings
-    from segsnn.sw.training.datasets import open_dataset, write_folder
     from segsnn.sw.training.teacher import Teacher
 
     if args.out.exists() and any(args.out.iterdir()):

@@ -10,11 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
 
 if TYPE_CHECKING:
-    from segsnn.sw.gating import Gating
-    from segsnn.sw.outputs import RunFolder
+    from segsnn.sw.gating.options import Gating
+    from segsnn.sw.output.run_folder import RunFolder
     from segsnn.sw.pipeline import Segmenter
     from segsnn.sw.readers.recording import Recording
 
@@ -33,17 +33,18 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--video", action="store_true", help="also write video.mp4: frame, events, mask and regions"
     )
-    options.add_run_options(parser)
+    input_options.add_input_options(parser)
+    gate_options.add_gate_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    recordings = options.open_input(args, args.input)
-    return segment(args, [(each, options.choose_gating(args, each)) for each in recordings])
+    recordings = input_options.open_input(args, args.input)
+    return segment(args, [(each, gate_options.choose_gating(args, each)) for each in recordings])
 
 
 def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
-    from segsnn.sw.outputs import RunFolder
+    from segsnn.sw.output.run_folder import RunFolder
 
     folders = [
         RunFolder(
@@ -54,7 +55,7 @@ def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> d
         for recording, _ in jobs
     ]
     runs = []
-    with options.open_segmenter(args) as segmenter:
+    with device_options.open_segmenter(args) as segmenter:
         for (recording, gating), folder in zip(jobs, folders, strict=True):
             try:
                 runs.append(_segment_one(args, segmenter, recording, gating, folder))
@@ -118,7 +119,9 @@ def _describe(run: dict[str, Any]) -> str:
         f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
     ]
     if run.get("cycles"):
-        lines.append(options.describe_speed(run["device"], run["clock_hz"], run["cycles"] / frames))
+        lines.append(
+            device_options.describe_speed(run["device"], run["clock_hz"], run["cycles"] / frames)
+        )
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
     return "\n  ".join([*lines, f"masks, overlay.png and run.json are in {run['out']}"])

@@ -5,8 +5,8 @@ from typing import Any
 
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
 from segsnn.sw.cli import Subparsers
-from segsnn.sw.cli.options import add_device_options, open_segmenter
-from segsnn.sw.gating import GATE_OFF, Gating
+from segsnn.sw.cli.device_options import add_device_options, open_segmenter
+from segsnn.sw.gating.options import GATE_OFF, Gating
 
 
 def add_parser(subparsers: Subparsers) -> None:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.cli import Subparsers, options
+from segsnn.sw.cli import Subparsers, device_options, input_options
 from segsnn.sw.cli.evaluate import add_dataset_options, open_drives
-from segsnn.sw.gating import BUDGET, PAPER_REFRESH, Gating
+from segsnn.sw.gating.options import BUDGET, PAPER_REFRESH, Gating
 from segsnn.sw.sweep import paper
 
 if TYPE_CHECKING:
-    from segsnn.sw.evaluation import Drive, Evaluation
+    from segsnn.sw.scoring.evaluation import Drive, Evaluation
     from segsnn.sw.sweep.plan import Settings
 
 BUDGETS = (0.075, 0.1, 0.125, 0.15, 0.2, BUDGET, 0.3, 0.5)
@@ -40,7 +40,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier sweep's")
     add("--flow-model", type=Path, metavar="FILE", help="for Table 6 on DSEC; default: --model")
-    options.add_input_options(parser)
+    input_options.add_input_options(parser)
     add = parser.add_argument_group("gates").add_argument
     add(
         "--thresholds",
@@ -63,13 +63,13 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    from segsnn.sw.evaluation import Confusion
+    from segsnn.sw.datasets.provenance import trained_on
+    from segsnn.sw.scoring.evaluation import Confusion
     from segsnn.sw.sweep.plan import Settings
     from segsnn.sw.sweep.report import REPORT, SweepFolder
     from segsnn.sw.sweep.results import Results
     from segsnn.sw.sweep.tables import make_tables
     from segsnn.sw.training.processes import join_team
-    from segsnn.sw.training.provenance import trained_on
 
     if args.waveform:
         raise InputError("--waveform: a sweep is many runs; record one with `run` or `eval`")
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     thresholds = args.thresholds or [round(share * each, 3) for each in paper.THRESHOLDS]
     settings = Settings(thresholds, args.budgets, args.overlap, args.refresh)
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
-    models = {job.model: options.open_model(_with(args, model=job.model)) for job in jobs}
+    models = {job.model: device_options.open_model(_with(args, model=job.model)) for job in jobs}
     for model in models.values():
         Confusion(model, first.dataset)  # and so are classes that do not match
 
@@ -119,13 +119,13 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _plan(args: argparse.Namespace) -> Iterator[Job]:
-    from segsnn.sw.evaluation import Drive
-    from segsnn.sw.training.datasets import is_labelled, labelled_sequences
+    from segsnn.sw.datasets.layouts import is_labelled, labelled_sequences
+    from segsnn.sw.scoring.evaluation import Drive
 
     def drives(args: argparse.Namespace, sequences: tuple[str, ...]) -> list[Drive]:
         if sequences or args.split or is_labelled(args.dataset):
             return open_drives(args, sequences)[1]
-        return [Drive(each.name, each) for each in options.open_input(args, args.dataset)]
+        return [Drive(each.name, each) for each in input_options.open_input(args, args.dataset)]
 
     frames = args.frames
     halved = _with(args, frames=slice(frames.start, frames.stop, 2 * (frames.step or 1)))
@@ -161,7 +161,7 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
     from segsnn.sw.sweep.store import open_store
 
     name = next(iter(job.paces.values())).name
-    with options.open_segmenter(args) as segmenter:
+    with device_options.open_segmenter(args) as segmenter:
         context = f"{args.device.partition(':')[0]} {segmenter.clock_hz} {args.verify}"
         with open_store(args.out / REGIONS / f"{name}.sqlite", segmenter.model, context) as store:
             paces = {}

@@ -2,13 +2,13 @@
 
 import argparse
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from segsnn.sw.cli import Subparsers
-from segsnn.sw.cli.options import add_sequences_option
+from segsnn.sw.cli.input_options import add_sequences_option
+from segsnn.sw.cli.values import whole_number
 from segsnn.sw.training.recipes import CHECKPOINT_EVERY, RECIPES, WORK_BUDGET
 
 MAX_CHANNELS = 1024  # far past any core, but small enough to build and then refuse
@@ -104,17 +104,6 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         "resumed_at": resumed_at,
         "val_miou": miou,
     }
-
-
-def whole_number(least: int, most: int = 2**31) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(
-                f"{text!r} is not a whole number from {least} to {most}"
-            )
-        return int(text)
-
-    return parse
 
 
 def _widths(text: str) -> tuple[int, ...]:

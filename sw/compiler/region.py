@@ -7,9 +7,9 @@ from segsnn.golden.model import Model, layer_scales
 from segsnn.hw import program
 from segsnn.hw.limits import CARRY_DEPTH, ENGINES_PER_CLUSTER, KERNEL, MAX_SCALE_SHIFT, Limits
 from segsnn.hw.protocol import Target
-from segsnn.sw.commands import entries, load
 from segsnn.sw.compiler.rings import Ring, cells, plan_rings, reach
 from segsnn.sw.compiler.tasks import Task
+from segsnn.sw.device.commands import entries, load
 
 Fields = dict[str, Any]
 

@@ -7,8 +7,8 @@ from segsnn.golden.model import Layer
 from segsnn.hw import limits, program
 from segsnn.hw.limits import CLUSTERS, KERNEL, LANES, STEM_CHANNELS, WEIGHT_BITS
 from segsnn.hw.protocol import Target, weight_target
-from segsnn.sw.commands import entries, load
 from segsnn.sw.compiler.tasks import Task
+from segsnn.sw.device.commands import entries, load
 
 SILENT_THRESHOLD = 1  # for a lane with no channel, whose current is 0
 

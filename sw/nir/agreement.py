@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from segsnn.golden.errors import InputError
 from segsnn.golden.integer import IntegerNetwork, upsample_argmax
 from segsnn.golden.model import Model
+from segsnn.sw.frames import Pixels
 from segsnn.sw.nir.graph import Graph
 from segsnn.sw.nir.running import run_graph
-from segsnn.sw.readers.images import Pixels
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 from segsnn.golden.model import PIXEL_OFFSET, Layer, Model, layer_scales
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.compiler.rings import cells, reach
-from segsnn.sw.layout import check_frame_size
+from segsnn.sw.frames import check_frame_size
 from segsnn.sw.nir.files import METADATA_KEY, check_new, nir, write_nir
 from segsnn.sw.nir.settings import SNNTORCH_DT, firing_level
 

@@ -15,12 +15,11 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.model import LEAK_SHIFTS, Layer, Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
-from segsnn.sw.layout import check_frame_size
+from segsnn.sw.frames import Pixels, check_frame_size, size_of
 from segsnn.sw.nir.files import read_nir
 from segsnn.sw.nir.folding import RealLayer, fold
 from segsnn.sw.nir.graph import Graph, discretise
 from segsnn.sw.nir.settings import MIN_AGREEMENT, Original, Recorded
-from segsnn.sw.readers.images import Pixels, size_of
 
 if TYPE_CHECKING:
     from segsnn.sw.nir.agreement import Agreement

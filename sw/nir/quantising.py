@@ -18,12 +18,12 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.model import PIXEL_OFFSET, Layer, Model
 from segsnn.hw import limits
 from segsnn.sw.compiler.ranges import prove_ranges
+from segsnn.sw.frames import Pixels
 from segsnn.sw.nir.folding import RealLayer
 from segsnn.sw.nir.graph import Floats, Neurons
 from segsnn.sw.nir.rounding import is_whole, round_weights
 from segsnn.sw.nir.running import integrate, tensor
 from segsnn.sw.nir.settings import firing_level, resolution
-from segsnn.sw.readers.images import Pixels
 
 SAMPLES = 24_000  # windows that a layer is fitted on, over all images and time steps
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.frames import Pixels
 from segsnn.sw.nir.graph import Convolution, Floats, Graph, Neurons
-from segsnn.sw.readers.images import Pixels
 
 
 def tensor(array: NDArray[np.number]) -> Tensor:

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from segsnn.sw.extras import needs_extra
-from segsnn.sw.readers.events import Events, check_event_count
+from segsnn.sw.frames import Events, Pixels, Size, check_event_count
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import Footage, Pixels, Size, to_rgb
+from segsnn.sw.readers.images import Footage, to_rgb
 
 UNSTATED_SIZE = (2048, 2048)  # all that EVT can address: older headers give no size
 PROPHESEE_SIZES = ((640, 480), (1280, 720))

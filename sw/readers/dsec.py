@@ -16,8 +16,9 @@ import yaml
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.frames import Pixels, Size, size_of
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import MAX_PIXELS, Pixels, Size, list_images, read_image, size_of
+from segsnn.sw.readers.images import MAX_PIXELS, list_images, read_image
 
 VIEW_SIZE = (640, 440)  # the labelled rows of the event camera
 SENSOR_SIZE = (640, 480)

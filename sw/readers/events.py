@@ -4,32 +4,28 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import cv2
 import h5py
 import hdf5plugin  # noqa: F401 (registers the Blosc filter)
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.frames import (
+    MAX_EVENTS,
+    Events,
+    Pixels,
+    Size,
+    check_event_count,
+    nearest_pixels,
+    within,
+)
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import Pixels, Size
 
-MAX_EVENTS = 20_000_000  # between two frames
 CONTRAST = 0.2  # the change of log intensity that makes one simulated event
 DARK_LEVEL = 8  # grey levels added before the logarithm, as a sensor's dark current is
-
-
-class Events(NamedTuple):
-    """The pixels where events fell. The gate needs neither their times nor their polarity."""
-
-    x: NDArray[np.integer]
-    y: NDArray[np.integer]
-
-
-NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
-UNRECORDED = Events(*NO_EVENTS)  # the event recording has ended, so silence means nothing
 
 
 class EventFile(Protocol):
@@ -39,34 +35,6 @@ class EventFile(Protocol):
 
     def between(self, times: Sequence[int]) -> Iterator[Events]:
         """The raw events with `times[i - 1] <= t < times[i]`, for each i from 1."""
-
-
-def check_event_count(source: object, count: int) -> None:
-    if count > MAX_EVENTS:
-        raise InputError(f"{source}: more than the limit of {MAX_EVENTS:,} events in one frame")
-
-
-def _within(events: Events, size: Size) -> bool:
-    return not len(events.x) or all(
-        axis.min() >= 0 and axis.max() < side for axis, side in zip(events, size, strict=True)
-    )
-
-
-def in_frame(x: ArrayLike, y: ArrayLike, size: Size) -> Events:
-    """Round coordinates to pixels, and drop those outside the frame."""
-    x, y = np.asarray(x), np.asarray(y)
-    if x.ndim != 1 or x.shape != y.shape:
-        raise InputError(f"events need flat x and y of one length, not {x.shape} and {y.shape}")
-    check_event_count("events", len(x))
-    if x.dtype.kind in "iu" and y.dtype.kind in "iu" and _within(Events(x, y), size):
-        return Events(x, y)
-    pixels, inside = _round(np.stack([x, y], -1), size)
-    return Events(*pixels[inside].astype(np.uint16).T)
-
-
-def _round(positions: NDArray, size: Size) -> tuple[NDArray[np.float64], NDArray[np.bool]]:
-    pixels = np.floor(positions.astype(np.float64) + 0.5)
-    return pixels, np.asarray(((pixels >= 0) & (pixels < size)).all(-1))
 
 
 class EventMap:
@@ -79,7 +47,7 @@ class EventMap:
         """`positions[y, x]` is the (x, y) in the frame of the sensor's pixel."""
         self._source = source
         self._sensor = positions.shape[1], positions.shape[0]
-        pixels, inside = _round(positions.reshape(-1, 2), frame)
+        pixels, inside = nearest_pixels(positions.reshape(-1, 2), frame)
         pixels[~inside] = self._OUTSIDE
         self._table = pixels.astype(np.uint16).view(np.uint32).ravel()  # x and y in one word
 
@@ -91,7 +59,7 @@ class EventMap:
 
     def __call__(self, events: Events) -> Events:
         width, height = self._sensor
-        if not _within(events, self._sensor):
+        if not within(events, self._sensor):
             raise InputError(
                 f"{self._source}: events reach x = {events.x.max()} and y = {events.y.max()}, "
                 f"outside a {width}x{height} sensor"

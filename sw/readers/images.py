@@ -5,17 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from segsnn.golden.errors import InputError
-from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
+from segsnn.sw.frames import Pixels
 from segsnn.sw.readers.files import list_folder, reading
-
-Pixels = NDArray[np.uint8]  # [height, width, 3], RGB
-Size = tuple[int, int]  # width, height
 
 IMAGE_SUFFIXES = {
     ".png",
@@ -38,10 +33,6 @@ class Footage(NamedTuple):
     names: Sequence[str]
     loaders: Callable[[range], Iterator[Callable[[], Pixels]]]
     times: Sequence[int] | None = None  # microseconds
-
-
-def size_of(pixels: Pixels) -> Size:
-    return pixels.shape[1], pixels.shape[0]
 
 
 def check_pixel_count(path: Path, width: int, height: int) -> None:
@@ -80,16 +71,3 @@ def image_footage(paths: Sequence[Path], read: Callable[[Path], Pixels] = read_i
     return Footage(
         [path.stem for path in paths], lambda indices: (partial(read, paths[i]) for i in indices)
     )
-
-
-def resize(pixels: Pixels, size: Size | None = None) -> Pixels:
-    """Resize to `size`, or else scale down, keeping the shape, to what the core takes."""
-    width, height = size_of(pixels)
-    if size is None:
-        scale = min(1, MAX_WIDTH / width, MAX_HEIGHT / height)
-        size = max(1, round(width * scale)), max(1, round(height * scale))
-    if size == (width, height):
-        return pixels
-    shrinks = size[0] <= width and size[1] <= height
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(pixels, size, interpolation=method))

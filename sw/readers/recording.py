@@ -9,32 +9,25 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.layout import check_frame_size
-from segsnn.sw.readers import dsec
-from segsnn.sw.readers.cameras import CameraEvents, aedat_footage
-from segsnn.sw.readers.events import (
+from segsnn.sw.frames import (
     NO_EVENTS,
     UNRECORDED,
-    EventFile,
-    EventMap,
     Events,
-    EventSimulator,
-    Hdf5Events,
-)
-from segsnn.sw.readers.files import read_times
-from segsnn.sw.readers.images import (
-    IMAGE_SUFFIXES,
-    Footage,
+    Frame,
     Pixels,
     Size,
-    image_footage,
-    list_images,
+    check_frame_size,
     resize,
     size_of,
 )
+from segsnn.sw.readers import dsec
+from segsnn.sw.readers.cameras import CameraEvents, aedat_footage
+from segsnn.sw.readers.events import EventFile, EventMap, EventSimulator, Hdf5Events
+from segsnn.sw.readers.files import read_times
+from segsnn.sw.readers.images import IMAGE_SUFFIXES, Footage, image_footage, list_images
 from segsnn.sw.readers.video import VIDEO_SUFFIXES, video_footage
 
 EventChoice = str | Path | None  # "own", "simulate", a file or none
@@ -43,12 +36,6 @@ EventSource = Callable[[], Callable[[Pixels], Events]]  # starts a pass over the
 DECODERS = min(4, os.cpu_count() or 1)
 ALL_FRAMES = slice(None)
 DSEC_RATE = 20
-
-
-class Frame(NamedTuple):
-    name: str
-    pixels: Pixels
-    events: Events  # since the frame before, all inside the frame
 
 
 @dataclass(frozen=True, eq=False)

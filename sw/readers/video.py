@@ -9,8 +9,9 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from segsnn.sw.frames import Pixels
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import Footage, Pixels, check_pixel_count
+from segsnn.sw.readers.images import Footage, check_pixel_count
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".3gp", ".gif"),

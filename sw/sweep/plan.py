@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segsnn.sw.gating import GATE_OFF, REUSES, Gating
+from segsnn.sw.frames import Frame
+from segsnn.sw.gating.options import GATE_OFF, REUSES, Gating
 from segsnn.sw.readers.events import EventSimulator
-from segsnn.sw.readers.recording import Frame, Recording
+from segsnn.sw.readers.recording import Recording
 from segsnn.sw.training.augment import add_noise
 
 LAYOUTS = ((1, 3), (3, 1), (2, 2), (3, 3))

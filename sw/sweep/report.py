@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model_file import write_atomically
-from segsnn.sw import markdown
-from segsnn.sw.operations import ENERGY_METHOD
+from segsnn.sw.output import markdown
 from segsnn.sw.readers.files import list_folder
+from segsnn.sw.scoring.operations import ENERGY_METHOD
 from segsnn.sw.sweep.results import Results
 from segsnn.sw.sweep.tables import Row, Table
 

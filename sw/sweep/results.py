@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from segsnn.sw.evaluation import Evaluation, combined, percent
-from segsnn.sw.gating import GATE_OFF, Gating
+from segsnn.sw.gating.options import GATE_OFF, Gating
+from segsnn.sw.scoring.evaluation import Evaluation, combined, percent
 
 Figures = dict[str, Any]
 

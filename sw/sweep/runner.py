@@ -8,14 +8,12 @@ import numpy as np
 from tqdm import tqdm
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.evaluation import Confusion, Drive, Evaluation
-from segsnn.sw.gating import Gating
-from segsnn.sw.layout import Layout
-from segsnn.sw.motion import Motion
+from segsnn.sw.frames import UNRECORDED, Frame, size_of
+from segsnn.sw.gating.layout import Layout
+from segsnn.sw.gating.motion import Motion
+from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import Segmenter, Step
-from segsnn.sw.readers.events import UNRECORDED
-from segsnn.sw.readers.images import size_of
-from segsnn.sw.readers.recording import Frame
+from segsnn.sw.scoring.evaluation import Confusion, Drive, Evaluation
 from segsnn.sw.sweep.store import RegionStore, StoredDevice
 
 

@@ -14,9 +14,9 @@ import numpy as np
 from segsnn.golden.colour import Ycbcr
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
-from segsnn.sw.device import Device, Image, RegionResult
-from segsnn.sw.metering import MeteredDevice
-from segsnn.sw.reference import GoldenGates
+from segsnn.sw.device.interface import Device, Image, RegionResult
+from segsnn.sw.device.reference import GoldenGates
+from segsnn.sw.scoring.metering import MeteredDevice
 
 
 class RegionStore:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from segsnn.sw.gating import GATE_OFF, PAPER_THRESHOLD, Gating
+from segsnn.sw.gating.options import GATE_OFF, PAPER_THRESHOLD, Gating
 from segsnn.sw.sweep import paper
 from segsnn.sw.sweep.plan import LAYOUTS
 from segsnn.sw.sweep.results import Results

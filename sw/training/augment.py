@@ -5,8 +5,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from segsnn.sw.readers.images import Pixels, Size, size_of
-from segsnn.sw.training.labelled import Mask, resize_mask
+from segsnn.sw.datasets.labelled import Mask, resize_mask
+from segsnn.sw.frames import Pixels, Size, size_of
 
 ZOOM = (0.7, 1.55)
 MAX_NOISE = 3  # grey levels

@@ -13,9 +13,7 @@ from tqdm import tqdm
 
 from segsnn.golden.errors import InputError
 from segsnn.hw.limits import MIN_SIDE
-from segsnn.sw.readers.images import Pixels, Size, resize, size_of
-from segsnn.sw.training import augment
-from segsnn.sw.training.labelled import (
+from segsnn.sw.datasets.labelled import (
     IGNORED,
     Dataset,
     Mask,
@@ -24,6 +22,8 @@ from segsnn.sw.training.labelled import (
     resize_mask,
     shared_classes,
 )
+from segsnn.sw.frames import Pixels, Size, resize, size_of
+from segsnn.sw.training import augment
 from segsnn.sw.training.processes import Team
 from segsnn.sw.training.recipes import Recipe
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from segsnn.sw.training.labelled import IGNORED
+from segsnn.sw.datasets.labelled import IGNORED
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model import Layer, Model
-from segsnn.sw.readers.images import Pixels
+from segsnn.sw.frames import Pixels
 
 
 def without_silent_layers(model: Model, images: Iterable[Pixels]) -> Model:

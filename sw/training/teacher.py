@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.datasets.labelled import IGNORED, Dataset, Mask, Sample
 from segsnn.sw.extras import needs_extra
-from segsnn.sw.readers.images import Pixels, size_of
-from segsnn.sw.training.labelled import IGNORED, Dataset, Mask, Sample
+from segsnn.sw.frames import Pixels, size_of
 
 STUDIED_FRAMES = 120  # of the data set, evenly spread
 FITTING_STEPS = 600

@@ -20,14 +20,14 @@ from segsnn.golden.model import Model
 from segsnn.golden.model_file import load_model
 from segsnn.golden.trainable import TrainableNetwork
 from segsnn.sw.compiler import check_model
-from segsnn.sw.evaluation import score_samples
+from segsnn.sw.datasets.labelled import Dataset, shared_classes
+from segsnn.sw.datasets.layouts import open_dataset
+from segsnn.sw.datasets.provenance import record_training
+from segsnn.sw.scoring.evaluation import score_samples
 from segsnn.sw.training.batches import Batches, survey
 from segsnn.sw.training.checkpoints import RunFiles
-from segsnn.sw.training.datasets import open_dataset
-from segsnn.sw.training.labelled import Dataset, shared_classes
 from segsnn.sw.training.learner import Learner
 from segsnn.sw.training.processes import Team, join_team
-from segsnn.sw.training.provenance import record_training
 from segsnn.sw.training.pruning import without_silent_layers
 from segsnn.sw.training.recipes import CHECKPOINT_EVERY, RECIPES, Recipe
 from segsnn.sw.training.work import least_work

@@ -13,8 +13,8 @@ from segsnn.boards.clocks import LINK_HZ, pll_dividers
 from segsnn.boards.ethernet import Address
 from segsnn.boards.top import design_files
 from segsnn.sw.cli import main
-from tests.link.faults import slow
 from tests.stand_in import StandIn
+from tests.sw.link.faults import slow
 
 ULX3S = "ulx3s-85f"
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from segsnn.hw.core.messages import Record
 from segsnn.hw.limits import POOL_BANKS
-from segsnn.hw.messages import Record
 from segsnn.hw.program import TASK_STRIDE, Task
 from segsnn.hw.protocol import Target
 from tests.hw.ports import table, unpack

@@ -5,7 +5,7 @@ import numpy as np
 from amaranth.lib import data
 from cocotb.triggers import ClockCycles, RisingEdge
 
-from segsnn.hw.loader import Load
+from segsnn.hw.lib.loader import Load
 from segsnn.hw.protocol import Header
 
 # Every stream is tested with input gaps, output stalls, both and neither.

@@ -6,14 +6,14 @@ from cocotb.task import bridge
 from cocotb.triggers import ClockCycles
 
 from segsnn.golden.gate import Gate, GateSettings
+from segsnn.hw.lib.parts import RESET_CYCLES
 from segsnn.hw.limits import Limits
-from segsnn.hw.parts import RESET_CYCLES
 from segsnn.hw.protocol import Opcode
 from segsnn.sim.bench import CocotbPipe, StreamSource, run_cocotb, start
 from segsnn.sim.pipe import accelerator_verilog
-from segsnn.sw.commands import command
 from segsnn.sw.compiler import Program
-from segsnn.sw.driver import Accelerator
+from segsnn.sw.device.commands import command
+from segsnn.sw.device.driver import Accelerator
 from tests.hw.ports import with_gaps_and_stalls
 from tests.networks import (
     SHAPES,

@@ -8,14 +8,14 @@ import pytest
 import pywellen
 from PIL import Image
 
-from segsnn.hw.parts import RESET_CYCLES
+from segsnn.hw.lib.parts import RESET_CYCLES
 from segsnn.sim import waveform
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sim.verilator import to_verilog
 from segsnn.sw.cli import main
-from tests.link.faults import slow
 from tests.networks import scene
 from tests.stand_in import COPIES_SHIFT, LAST, Conversation, StandIn
+from tests.sw.link.faults import slow
 
 
 class Trace:

@@ -1,0 +1,1 @@
+"""The engines, their neurons, and the memory of spikes that they read and write."""

@@ -1,0 +1,1 @@
+"""What ties the blocks together: the scheduler, the dispatcher and the counters."""

@@ -1,0 +1,1 @@
+"""From pixel words to the first spikes."""

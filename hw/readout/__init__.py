@@ -1,0 +1,1 @@
+"""From class scores to a run-length coded mask."""

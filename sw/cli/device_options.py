@@ -1,0 +1,89 @@
+"""The options that choose a device and a model, and the segmenter that they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segsnn.golden.errors import InputError
+from segsnn.sw.gating import options as gating
+
+if TYPE_CHECKING:
+    from segsnn.golden.model import Model
+    from segsnn.sw.device.pipe import Pipe
+    from segsnn.sw.pipeline import Segmenter
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        type=_device,
+        default="sim",
+        help="sim (the gateware under Verilator; the default), golden (PyTorch), "
+        "udp://HOST:PORT or serial://PATH",
+    )
+    parser.add_argument("--model", type=Path, metavar="FILE", help="default: the shipped model")
+    parser.add_argument(
+        "--pixels",
+        choices=gating.PIXEL_FORMATS,
+        default="rgb",
+        help="ycbcr420 halves the bytes on the link; default: rgb",
+    )
+    parser.add_argument(
+        "--waveform",
+        type=Path,
+        metavar="FILE",
+        help="record the signals of `sim` in this .fst file",
+    )
+
+
+def open_model(args: argparse.Namespace) -> Model:
+    from segsnn.golden.model_file import load_model
+    from segsnn.sw.pipeline import SHIPPED_MODEL
+
+    return load_model(args.model or SHIPPED_MODEL)
+
+
+@contextmanager
+def open_segmenter(args: argparse.Namespace) -> Iterator[Segmenter]:
+    from segsnn.sw.pipeline import Segmenter
+
+    if args.waveform and args.device != "sim":
+        raise InputError(f"--waveform needs --device sim: {args.device} has no signals to record")
+    model = open_model(args)
+    if args.device == "golden":
+        yield Segmenter(model=model, verify=args.verify, pixels=args.pixels)
+    else:
+        with closing(_connect(args.device, args.waveform)) as pipe:
+            yield Segmenter(pipe, model=model, verify=args.verify, pixels=args.pixels)
+
+
+def _connect(device: str, waveform: Path | None) -> Pipe:
+    if device == "sim":
+        from segsnn.sim.pipe import SimulatedPipe
+
+        return SimulatedPipe(waveform=waveform)
+    from segsnn.sw.link import connect
+
+    return connect(device)
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"sim|golden|(udp|serial)://.+", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not sim, golden, udp://HOST:PORT or serial://PATH"
+        )
+    return text
+
+
+def describe_speed(device: str, clock_hz: int, cycles: float) -> str:
+    """`cycles` is the mean of a frame's. Only `sim` has a link that never makes the core wait."""
+    caveat = "simulated" if device == "sim" else "waits for the link included"
+    return (
+        f"{cycles:,.0f} cycles a frame with this gate: "
+        f"{clock_hz / cycles:.0f} frames/s in the core at {clock_hz / 1e6:g} MHz ({caveat})"
+    )

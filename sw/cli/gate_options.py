@@ -1,0 +1,67 @@
+"""The options that choose a gate."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from segsnn.golden.errors import InputError
+from segsnn.sw.cli.values import pair
+from segsnn.sw.gating import options as gating
+from segsnn.sw.gating.options import Gating
+
+if TYPE_CHECKING:
+    from segsnn.sw.readers.recording import Recording
+
+EVENTLESS = ("off", "periodic")
+
+
+def add_gate_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("gate").add_argument
+    add(
+        "--gate", choices=gating.POLICIES, help="default: adaptive where there are events, else off"
+    )
+    add(
+        "--budget",
+        type=float,
+        metavar="X",
+        help=f"adaptive: the share of the work to do; default: {gating.BUDGET}",
+    )
+    add(
+        "--threshold",
+        type=float,
+        metavar="X",
+        help="paper, which it selects: events a pixel above which a region is segmented; "
+        f"default: {gating.PAPER_THRESHOLD}",
+    )
+    add(
+        "--refresh",
+        type=int,
+        metavar="N",
+        help=f"segment a whole frame at least every N; default: {gating.ADAPTIVE_REFRESH} if "
+        f"adaptive, else {gating.PAPER_REFRESH}",
+    )
+    add(
+        "--reuse",
+        choices=gating.REUSES,
+        help="masks follow optical flow; default: move, but copy if paper",
+    )
+    add("--regions", type=pair, metavar="RxC", help="default: adaptive 1x8, paper 1x3, else 1x1")
+    add(
+        "--overlap",
+        type=int,
+        metavar="PX",
+        help=f"what the network sees beyond a region; default: {Gating.overlap}",
+    )
+
+
+def choose_gating(args: argparse.Namespace, recording: Recording) -> Gating:
+    names = ("regions", "overlap", "threshold", "refresh", "budget", "reuse")
+    given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    if not recording.events and args.gate not in EVENTLESS:
+        for name in ["gate"] if args.gate else sorted(given.keys() - {"regions", "overlap"}):
+            raise InputError(
+                f"--{name} needs events, and none were found for {recording.path} "
+                "(DSEC's are in events/left/events.h5): give --events FILE or --events simulate"
+            )
+    return Gating(policy=args.gate or (None if recording.events else "off"), **given)

@@ -1,0 +1,58 @@
+"""The options that say how to read an input."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segsnn.sw.cli.device_options import add_device_options
+from segsnn.sw.cli.gate_options import EVENTLESS
+from segsnn.sw.cli.values import frame_slice, pair
+
+if TYPE_CHECKING:
+    from segsnn.sw.readers.recording import Recording
+
+
+def add_frames_option(parser: argparse.ArgumentParser) -> None:
+    parser._negative_number_matcher = re.compile(r"-\d")  # else `--frames -5:` is two options
+    parser.add_argument(
+        "--frames", type=frame_slice, default=slice(None), metavar="A:B", help="a Python slice"
+    )
+
+
+def add_size_option(add: Callable[..., object]) -> None:
+    add("--size", type=pair, metavar="WxH", help="default: scaled down to fit 640x440")
+
+
+def add_sequences_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sequences",
+        type=lambda text: tuple(name.strip() for name in text.split(",")),
+        default=(),
+        metavar="A,B,...",
+        help="these sequences of DSEC, in place of the official split",
+    )
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    add_device_options(parser)
+    parser.add_argument(
+        "--verify", action="store_true", help="fail on any difference from the golden model"
+    )
+    add_frames_option(parser)
+    add = parser.add_argument_group("input").add_argument
+    add_size_option(add)
+    add("--events", metavar="FILE", help="an event file, or `simulate`; default: the input's own")
+    add("--times", type=Path, metavar="FILE", help="each frame's time on the events' clock, in us")
+
+
+def open_input(args: argparse.Namespace, path: Path) -> list[Recording]:
+    from segsnn.sw.readers.recording import open_recordings
+
+    events = None if args.gate in EVENTLESS else args.events or "own"
+    return open_recordings(
+        path, frames=args.frames, size=args.size, events=events, times=args.times
+    )

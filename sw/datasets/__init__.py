@@ -1,0 +1,1 @@
+"""Labelled data sets. `layouts.open_dataset` is the way in."""

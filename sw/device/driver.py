@@ -1,0 +1,130 @@
+"""Runs a model on the gateware, simulated or on a board."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.colour import Ycbcr
+from segsnn.golden.gate import Decision, GateSettings
+from segsnn.golden.model import Model
+from segsnn.hw import protocol
+from segsnn.hw.limits import Limits
+from segsnn.hw.protocol import Opcode, Run
+from segsnn.sw.compiler import Program
+from segsnn.sw.device.commands import command, header, read_field
+from segsnn.sw.device.gate_words import event_records, gate_commands, read_verdicts, sum_by_tile
+from segsnn.sw.device.interface import Image, RegionResult
+from segsnn.sw.device.pipe import Pipe
+
+
+@dataclass
+class _Loaded:
+    """What a device's tables hold. Every driver on one pipe sees the same record."""
+
+    program: Program | None = None
+    form: tuple[int, int, bool] | None = None  # width, height, and whether YCbCr
+    gate: GateSettings | None = None
+
+
+_LOADED = WeakKeyDictionary[Pipe, _Loaded]()
+
+
+class Accelerator:
+    """A `Device` at the far end of a pipe.
+
+    Several may take turns on one pipe: each loads its model again if another has run since.
+    The device has one gate, which belongs to the last to start it.
+    """
+
+    def __init__(self, pipe: Pipe, model: Model) -> None:
+        self._pipe = pipe
+        self._program = Program(model, identify(pipe))
+        self._loaded = _LOADED.setdefault(pipe, _Loaded())
+        self._gate: GateSettings | None = None
+        self._load_weights()
+
+    @property
+    def clock_hz(self) -> int:
+        return self._pipe.clock_hz
+
+    def widest_region(self) -> int:
+        return self._program.widest_region
+
+    def start_gate(self, settings: GateSettings) -> None:
+        self._loaded.gate = self._gate = replace(settings)  # a copy that no other driver has
+        self._pipe.exchange(gate_commands(settings), 0)
+
+    def decide(
+        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+    ) -> list[Decision]:
+        if self._gate is None or self._gate is not self._loaded.gate:
+            raise RuntimeError("this run has not started the gate, or another run has taken it")
+        records = event_records(*sum_by_tile(self._gate, x, y))
+        decide = command(Opcode.DECIDE, spent.to_bytes(4, "little"))
+        (reply,) = self._pipe.exchange(command(Opcode.EVENTS, records) + decide, 1)
+        return read_verdicts(reply)
+
+    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+        if not regions:
+            return []
+        self._load_weights()
+        commands: list[bytes | memoryview] = []
+        form = self._loaded.form
+        for region in regions:
+            height, width, _ = region.shape
+            if form != (form := (width, height, isinstance(region, Ycbcr))):
+                commands.append(self._program.region_commands(*form))
+            words = pixel_words(region)
+            commands += [header(Opcode.SEGMENT, len(words)), words.data]
+        replies = self._pipe.exchange(b"".join(commands), len(regions))
+        self._loaded.form = form
+        return [self._read_region(*pair) for pair in zip(replies, regions, strict=True)]
+
+    def _load_weights(self) -> None:
+        if self._loaded.program is not self._program:
+            self._pipe.exchange(self._program.weight_commands(), 0)
+            self._loaded.program, self._loaded.form = self._program, None
+
+    def _read_region(self, reply: bytes, region: Image) -> RegionResult:
+        tasks = self._program.tasks
+        words = np.frombuffer(reply, "<u4")
+        end = -1 - 2 * (len(tasks) + 1)
+        runs, (cycles, *counters) = words[:end], words[end:].tolist()
+        height, width, _ = region.shape
+        lengths = read_field(Run, "length", runs)
+        if lengths.sum() != height * width:
+            raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")
+        mask = read_field(Run, "class_id", runs).astype(np.uint8).repeat(lengths)
+
+        operations, spikes = Counter[str](), Counter[str]()
+        for task, taps, fired in zip(tasks, counters[0::2], counters[1::2], strict=False):
+            operations[task.layer.name] += taps * (task.channels.stop - task.channels.start)
+            spikes[task.layer.name] += fired
+        return RegionResult(mask.reshape(height, width), dict(operations), dict(spikes), cycles)
+
+
+def identify(pipe: Pipe) -> Limits:
+    (reply,) = pipe.exchange(command(Opcode.IDENTIFY), 1)
+    version, *values = np.frombuffer(reply, "<u4").tolist()
+    if version != protocol.VERSION:
+        raise RuntimeError(
+            f"the device speaks protocol {version} and this host {protocol.VERSION}: "
+            "build and flash it again with this version of segsnn"
+        )
+    return Limits(**{f.name: value for f, value in zip(fields(Limits), values, strict=True)})
+
+
+def pixel_words(region: Image) -> NDArray[np.uint32]:
+    """The body of `SEGMENT`: lines in whole groups of four pixels."""
+    height, width, _ = region.shape
+    if not isinstance(region, Ycbcr):
+        lines = np.pad(region, ((0, 0), (0, -width % 4), (0, 0))) if width % 4 else region
+        return lines.ravel().view("<u4")
+    luma = np.pad(region.luma, ((0, height % 2), (0, -width % 4))).view("<u4")
+    chroma = np.pad(region.chroma, ((0, 0), (0, region.chroma.shape[1] % 2), (0, 0)))
+    planes = chroma.reshape(len(chroma), -1).view("<u4"), luma[0::2], luma[1::2]
+    return np.stack(planes, axis=-1).ravel()

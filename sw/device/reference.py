@@ -1,0 +1,91 @@
+"""The golden model as a device, and a device held to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.adaptive_gate import AdaptiveGate
+from segsnn.golden.colour import Ycbcr, to_rgb
+from segsnn.golden.gate import Decision, Gate, GateSettings
+from segsnn.golden.model import Model
+from segsnn.hw.limits import MAX_WIDTH
+from segsnn.sw.device.interface import Device, Image, RegionResult
+
+
+class MismatchError(RuntimeError):
+    """A device's answer is not the golden model's."""
+
+
+class GoldenGates:
+    """The half of a `Device` that decides."""
+
+    def start_gate(self, settings: GateSettings) -> None:
+        self._gate = AdaptiveGate(settings, settings.pace) if settings.pace else Gate(settings)
+
+    def decide(
+        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+    ) -> list[Decision]:
+        return self._gate.decide(x, y, spent)
+
+
+class GoldenDevice(GoldenGates):
+    clock_hz = None
+
+    def __init__(self, model: Model) -> None:
+        from segsnn.golden.integer import IntegerNetwork  # PyTorch takes seconds to import
+
+        self._network = IntegerNetwork(model)
+
+    def widest_region(self) -> int:
+        return MAX_WIDTH
+
+    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+        images = (to_rgb(region) if isinstance(region, Ycbcr) else region for region in regions)
+        return [
+            RegionResult(result.mask, result.synaptic_ops, result.spikes, None)
+            for result in map(self._network, images)
+        ]
+
+
+class VerifiedDevice:
+    """Gives `device`'s answers, once each decision, pixel and counter equals the golden model's."""
+
+    def __init__(self, device: Device, model: Model) -> None:
+        self._device = device
+        self._golden = GoldenDevice(model)
+        self.clock_hz = device.clock_hz
+
+    def widest_region(self) -> int:
+        return self._device.widest_region()
+
+    def start_gate(self, settings: GateSettings) -> None:
+        self._device.start_gate(settings)
+        self._golden.start_gate(settings)
+
+    def decide(
+        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+    ) -> list[Decision]:
+        decisions = self._device.decide(x, y, spent)
+        _compare("the gate's decisions", decisions, self._golden.decide(x, y, spent))
+        return decisions
+
+    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+        results = self._device.segment(regions)
+        for result, golden in zip(results, self._golden.segment(regions), strict=True):
+            _compare("a mask's shape", result.mask.shape, golden.mask.shape)
+            if len(wrong := np.argwhere(result.mask != golden.mask)):
+                raise MismatchError(
+                    f"{len(wrong)} of a region's pixels differ from the golden model's, "
+                    f"the first at x = {wrong[0, 1]}, y = {wrong[0, 0]}"
+                )
+            for layer, spikes in golden.spikes.items():
+                found = result.spikes.get(layer), result.synaptic_ops.get(layer)
+                wanted = spikes, golden.synaptic_ops[layer]
+                _compare(f"spikes and synaptic operations of {layer!r}", found, wanted)
+        return results
+
+
+def _compare(what: str, found: object, golden: object) -> None:
+    if found != golden:
+        raise MismatchError(f"{what}: {found} on the device, {golden} in the golden model")

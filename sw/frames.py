@@ -1,0 +1,85 @@
+"""What flows through the host: frames of pixels, and the events between them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from segsnn.golden.errors import InputError
+from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
+
+Pixels = NDArray[np.uint8]  # [height, width, 3], RGB
+Size = tuple[int, int]  # width, height
+
+MAX_EVENTS = 20_000_000  # between two frames
+
+
+class Events(NamedTuple):
+    """The pixels where events fell. The gate needs neither their times nor their polarity."""
+
+    x: NDArray[np.integer]
+    y: NDArray[np.integer]
+
+
+NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
+UNRECORDED = Events(*NO_EVENTS)  # the event recording has ended, so silence means nothing
+
+
+class Frame(NamedTuple):
+    name: str
+    pixels: Pixels
+    events: Events  # since the frame before, all inside the frame
+
+
+def size_of(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def resize(pixels: Pixels, size: Size | None = None) -> Pixels:
+    """Resize to `size`, or else scale down, keeping the shape, to what the core takes."""
+    width, height = size_of(pixels)
+    if size is None:
+        scale = min(1, MAX_WIDTH / width, MAX_HEIGHT / height)
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+    if size == (width, height):
+        return pixels
+    shrinks = size[0] <= width and size[1] <= height
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(pixels, size, interpolation=method))
+
+
+def check_frame_size(width: int, height: int, what: str) -> None:
+    if not (MIN_SIDE <= width <= MAX_WIDTH and MIN_SIDE <= height <= MAX_HEIGHT):
+        raise InputError(
+            f"{what} must be {MIN_SIDE}x{MIN_SIDE} to {MAX_WIDTH}x{MAX_HEIGHT}, "
+            f"not {width}x{height}"
+        )
+
+
+def check_event_count(source: object, count: int) -> None:
+    if count > MAX_EVENTS:
+        raise InputError(f"{source}: more than the limit of {MAX_EVENTS:,} events in one frame")
+
+
+def in_frame(x: ArrayLike, y: ArrayLike, size: Size) -> Events:
+    """Round coordinates to pixels, and drop those outside the frame."""
+    x, y = np.asarray(x), np.asarray(y)
+    if x.ndim != 1 or x.shape != y.shape:
+        raise InputError(f"events need flat x and y of one length, not {x.shape} and {y.shape}")
+    check_event_count("events", len(x))
+    if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(Events(x, y), size):
+        return Events(x, y)
+    pixels, inside = nearest_pixels(np.stack([x, y], -1), size)
+    return Events(*pixels[inside].astype(np.uint16).T)
+
+
+def within(events: Events, size: Size) -> bool:
+    return not len(events.x) or all(
+        axis.min() >= 0 and axis.max() < side for axis, side in zip(events, size, strict=True)
+    )
+
+
+def nearest_pixels(positions: NDArray, size: Size) -> tuple[NDArray[np.float64], NDArray[np.bool]]:
+    pixels = np.floor(positions.astype(np.float64) + 0.5)
+    return pixels, np.asarray(((pixels >= 0) & (pixels < size)).all(-1))

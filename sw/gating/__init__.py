@@ -1,0 +1,1 @@
+"""Which parts of a frame are segmented, and what the others reuse."""

@@ -1,0 +1,1 @@
+"""Masks against labels, and the work that they took."""

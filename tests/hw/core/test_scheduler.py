@@ -1,0 +1,111 @@
+"""The scheduler and dispatcher run compiled rules, with units that take random times."""
+
+import cocotb
+import numpy as np
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from cocotb.triggers import RisingEdge
+
+from segsnn.golden.model import layer_scales
+from segsnn.hw.core.dispatcher import Dispatcher
+from segsnn.hw.core.messages import Job, Ticket
+from segsnn.hw.core.scheduler import Scheduler
+from segsnn.hw.lib.loader import Load
+from segsnn.hw.lib.parts import flow
+from segsnn.hw.limits import Limits
+from segsnn.hw.program import FINISHED, MAX_TASKS, TASK_BITS, UNITS
+from segsnn.sim.bench import run_cocotb, start
+from segsnn.sw.compiler import Program
+from tests.hw.ports import bench, load, pulse, unpack
+from tests.networks import SHAPES, random_model
+
+
+class Front(wiring.Component):
+    load: In(Load)
+    clears: In(flow(TASK_BITS))
+    running: In(1)
+    idle: In(UNITS)
+    completed: In(flow(Ticket))
+    job: Out(Job)
+    unit: Out(UNITS)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.scheduler = scheduler = Scheduler()
+        m.submodules.dispatcher = dispatcher = Dispatcher()
+        wiring.connect(m, scheduler.choice, dispatcher.choice)
+        wiring.connect(m, wiring.flipped(self.clears), scheduler.clears)
+        wiring.connect(m, wiring.flipped(self.completed), scheduler.completed)
+        m.d.comb += [
+            scheduler.load.eq(self.load),
+            dispatcher.load.eq(self.load),
+            scheduler.running.eq(self.running),
+            scheduler.idle.eq(self.idle),
+            scheduler.issued.payload.eq(dispatcher.job.ticket),
+            scheduler.issued.valid.eq(dispatcher.unit.any()),
+            self.job.eq(dispatcher.job),
+            self.unit.eq(dispatcher.unit),
+        ]
+        return m
+
+
+def test_scheduler():
+    run_cocotb(Front(), __name__)
+
+
+@bench
+@cocotb.parametrize(
+    (
+        ("shape", "lines"),
+        [("segsnnnet", 2048), ("segsnnnet", 190), ("strided", 64), ("dilated", 128)],
+    )
+)
+async def every_job_finds_its_rows_in_the_rings(dut, shape, lines):
+    rng = np.random.default_rng(lines)
+    model, height = random_model(SHAPES[shape], rng), 141
+    program = Program(model, Limits(pool_lines=lines))
+    rows = {name: -(-height // scale) for name, scale in layer_scales(model.layers).items()}
+    dut.running.value = 0
+    await start(dut)
+    await load(dut, program.region_commands(min(program.widest_region, 96), height))
+    for task in range(MAX_TASKS):
+        await pulse(dut, "clears", task)
+    dut.running.value = 1
+
+    held = {}  # by task and first line: the row that lies there, or None while it is written
+
+    def check_inputs(job):
+        layer = program.tasks[job.ticket.task].layer
+        for k, line in enumerate(job.lines):
+            row = job.row * layer.stride + (k - 1) * layer.dilation * (layer.kernel // 2)
+            for source in (task for task in program.tasks if task.layer.name in layer.sources):
+                if 0 <= row < rows[source.layer.name]:
+                    assert held[source.number, line] == row
+                else:
+                    assert job.slot_masks[k] == 0
+
+    upsampler = len(program.tasks)
+    done, busy = [0] * (upsampler + 1), {}
+    while sum(progress == FINISHED for progress in done) <= upsampler:
+        dut.idle.value = sum(1 << unit for unit in range(UNITS) if unit not in busy)
+        await RisingEdge(dut.clk)
+        dut.completed_valid.value = 0
+        if dut.unit.value != 0:
+            unit, job = int(dut.unit.value).bit_length() - 1, unpack(Job, dut.job.value)
+            assert unit not in busy
+            assert job.row == done[job.ticket.task]
+            busy[unit] = job, rng.choice([0.3, 0.02, 0.005])
+            if job.ticket.task < upsampler:
+                check_inputs(job)
+                held[job.ticket.task, job.out_line] = None
+        for unit, (job, chance) in busy.items():
+            if rng.random() < chance:
+                if job.ticket.task < upsampler:
+                    check_inputs(job)
+                    held[job.ticket.task, job.out_line] = job.row
+                done[job.ticket.task] = job.ticket.progress
+                dut.completed_payload.value = job.ticket.as_bits()
+                dut.completed_valid.value = 1
+                del busy[unit]
+                break

@@ -1,0 +1,204 @@
+"""`segsnn run`, and what it does to its output folder."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+from segsnn.golden.integer import IntegerNetwork
+from segsnn.sw.device.reference import GoldenDevice
+from tests.sw.helpers import (
+    OFFSET,
+    contents,
+    cut,
+    noise,
+    report,
+    small_model,
+    write_images,
+    write_sequence,
+)
+
+
+@pytest.fixture
+def images(tmp_path):
+    return write_images(tmp_path / "in", ["a.png", "b.png", "c.png"])
+
+
+def start(*arguments, prelude=""):
+    code = f"import sys; from segsnn.sw.cli import main\n{prelude}\nsys.exit(main())"
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def listed(folder):
+    names = [frame["name"] for frame in report(folder)["frames"]]
+    assert sorted(path.stem for path in folder.glob("masks/[!.]*")) == sorted(names)
+    return names
+
+
+def test_masks_are_ids_to_a_program_and_colours_to_a_person(images, run, out):
+    summary = json.loads(run(images, "--json").stdout)
+    assert summary["runs"][0]["frames"] == 3
+    assert set(contents(out)) == {"run.json", "overlay.png"} | {f"masks/{n}.png" for n in "abc"}
+    golden, mask = IntegerNetwork(small_model())(noise(1)), Image.open(out / "masks/b.png")
+    assert np.array_equal(mask, golden.mask)
+    assert np.array_equal(mask.convert("RGB"), np.array(small_model().colours)[golden.mask])
+    frame = report(out)["frames"][1]
+    assert frame["synaptic_ops"] == sum(golden.synaptic_ops.values())
+    assert frame["layers"]["middle"]["spikes"] == golden.spikes["middle"]
+    assert "cycles" not in frame and "clock_hz" not in report(out)
+
+
+def test_the_gate_is_on_where_there_are_events(tmp_path, run, out):
+    assert run(write_sequence(tmp_path), "--threshold", 1.5 / (213 * 440)).status == 0
+    assert report(out)["frames"][2]["regions"] == [
+        {"box": [0, 0, 213, 440], "events": 2, "segmented": True},
+        {"box": [213, 0, 426, 440], "events": 1, "segmented": False},
+        {"box": [426, 0, 640, 440], "events": 2, "segmented": True},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--frames", "7:"], "--frames selects none of the 3 frames"),
+        (["--frames", "2"], "--frames"),
+        (["--size", "1280x720"], "--size must be 16x16 to 640x440"),
+        (["--regions", "3"], "--regions"),
+        (["--regions", "0x3"], "--regions"),
+        (["--device", "gpu"], "--device"),
+        (["--gate", "paper"], "--gate needs events"),
+        (["--threshold", "1"], "--threshold needs events"),
+        (["--events", "absent.raw"], "absent.raw"),
+        (["--model", "absent"], "absent: no such model file"),
+    ],
+)
+def test_wrong_usage(images, refused, out, arguments, cause):
+    assert cause in refused(images, *arguments)
+    assert not out.exists()
+
+
+def test_input_that_is_not_there(tmp_path, refused):
+    assert "absent: no such file" in refused(tmp_path / "absent")
+    assert "holds no frames" in refused(tmp_path)
+    (tmp_path / "notes.txt").write_text("FFmpeg would play this as a video. " * 500)
+    assert "notes.txt is no known kind" in refused(tmp_path / "notes.txt")
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "run.json", "masks/a.png", "overlay.png"])
+def test_a_folder_in_other_use_is_left_alone(images, refused, out, name):
+    (out / name).parent.mkdir(parents=True)
+    (out / name).write_text('{"frames": [{"name": "a"}]}')
+    before = contents(out)
+    assert "--out" in refused(images)
+    assert contents(out) == before
+
+
+def test_the_output_may_not_be_the_input_or_a_file(images, refused):
+    assert "--out" in refused(images, "--out", images)
+    assert "a.png" in refused(images, "--out", images / "a.png")
+
+
+def test_a_second_run_replaces_the_first_and_nothing_else(images, run, refused, out):
+    run(images, "--frames", ":2")
+    for name in ("notes.txt", "masks/c.png"):
+        (out / name).write_text("mine")
+    assert "would overwrite" in refused(images)
+    assert run(images, "--frames", "1:2").status == 0
+    files = contents(out)
+    assert set(files) == {"run.json", "overlay.png", "notes.txt", "masks/b.png", "masks/c.png"}
+    assert files["masks/c.png"] == files["notes.txt"] == b"mine"
+
+
+def test_bad_input_keeps_the_finished_frames_and_the_earlier_run(images, run, refused, out):
+    run(images)
+    before = contents(out)
+    cut(images / "c.png")
+    for _ in range(2):
+        assert "c.png" in refused(images, "--size", "20x20")
+        assert contents(out).items() >= before.items()
+        assert listed(out / "unfinished") == ["a", "b"]
+        assert not report(out / "unfinished")["complete"]
+    assert run(images, "--frames", ":1").status == 0
+    assert listed(out) == ["a"] and not (out / "unfinished").exists()
+
+
+def test_a_device_failure_exits_with_1(images, run, out, monkeypatch):
+    def fail_later(device, regions):
+        if (out / "masks/a.png").exists():
+            raise RuntimeError("the board is silent")
+        return segment(device, regions)
+
+    segment = GoldenDevice.segment
+    monkeypatch.setattr(GoldenDevice, "segment", fail_later)
+    result = run(images)
+    assert result.status == 1 and "the board is silent" in result.stderr
+    assert listed(out) == ["a"]
+
+
+def test_a_full_disk(tmp_path, model_file, out):
+    folder = write_images(tmp_path / "in", [f"{n}.png" for n in range(30)])
+    process = start(
+        *("run", folder, "--out", out, "--device", "golden", "--model", model_file),
+        prelude="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))",
+    )
+    assert "cannot be written: File too large" in process.communicate()[1]
+    assert process.returncode == 2
+    assert 0 < len(listed(out)) < 30
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_is_valid_and_can_be_run_again(tmp_path, model_file, run, out, stop):
+    folder = write_images(tmp_path / "in", ["0.png"], width=640, height=440)
+    for index in range(1, 2000):
+        (folder / f"{index}.png").symlink_to("0.png")
+    process = start(
+        *("run", folder, "--out", out, "--device", "golden", "--model", model_file),
+        prelude="import signal; signal.signal(signal.SIGINT, signal.default_int_handler)",
+    )
+    while not (out / "masks/1.png").exists() and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(stop)
+    assert process.communicate()[1].endswith("segsnn: interrupted\n")
+    assert len(listed(out)) >= 1 and not report(out)["complete"]
+    assert run(folder, "--frames", "5:6").status == 0
+    assert listed(out) == ["5"]
+
+
+def test_help_imports_nothing_heavy():
+    prelude = "sys.modules.update(dict.fromkeys(['numpy', 'torch', 'amaranth', 'cv2']))"
+    output, errors = start("--help", prelude=prelude).communicate()
+    assert "demo" in output and not errors
+
+
+def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path, model_file, out):
+    (tmp_path / "huge.ppm").write_text("P6 10000 10000 255 ")
+    with (tmp_path / "huge.safetensors").open("wb") as file:
+        file.truncate(2**33)
+    home = write_sequence(tmp_path)
+    with h5py.File(home / "events/left/events.h5", "w") as file:
+        for name, value in {"x": 1, "y": 1, "t": OFFSET + 300}.items():
+            file.create_dataset(f"events/{name}", [10**10], "i8", chunks=(4096,), fillvalue=value)
+    code = (
+        "import resource, sys; from segsnn.sw.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30));"
+        "print([main([*words.split('|'), *sys.argv[4:]]) for words in sys.argv[1:4]])"
+    )
+    runs = [
+        f"run|{tmp_path / 'huge.ppm'}|--model|{model_file}",
+        f"run|{home}|--model|{tmp_path / 'huge.safetensors'}",
+        f"run|{home}|--model|{model_file}",
+    ]
+    command = [sys.executable, "-c", code, *runs, "--device", "golden", "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "[2, 2, 2]\n"
+    assert [" limit " in line for line in done.stderr.splitlines() if "segsnn:" in line] == [
+        True
+    ] * 3
+    assert "Warning" not in done.stderr

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from segsnn.golden.model_file import load_model
+from segsnn.sw.datasets.layouts import open_dataset
+from segsnn.sw.pipeline import SHIPPED_MODEL, Segmenter
+from segsnn.sw.readers.recording import open_recordings
+from segsnn.sw.scoring.evaluation import Confusion
+from tests.sw.datasets.scenes import write_folder, write_pairs
+
+GOLDEN = "--device", "golden"
+
+
+def test_scores_by_name(folder):
+    confusion = Confusion(load_model(SHIPPED_MODEL), open_dataset(folder))
+    sky, road, tree, car = 0, 3, 5, 8
+    labels = np.array([[0, 0, 0, 1, 1, 255]], np.uint8)
+    confusion.add(labels, np.array([[sky, tree, road, road, road, car]], np.uint8))
+    assert confusion.iou == pytest.approx({"sky": 100 / 3, "road": 200 / 3, "car": None})
+    assert (confusion.miou, confusion.pixel_accuracy) == pytest.approx((50, 60))
+
+
+def test_unmatched_classes_are_both_listed(segsnn, tmp_path):
+    message = segsnn.refused("eval", write_folder(tmp_path, "sky\nsea\nboat\n"), *GOLDEN)
+    assert "sky, sea, boat" in message
+    assert "sky, building, pole" in message
+
+
+def test_own_masks_score_100_even_from_frames_that_were_scaled_down(segsnn, tmp_path):
+    write_pairs(tmp_path / "images", tmp_path / "masks", 2, width=1280, height=96)
+    model = load_model(SHIPPED_MODEL)
+    (tmp_path / "classes.txt").write_text("\n".join(model.classes[::-1]))
+    for frame, result in Segmenter().run(open_recordings(tmp_path / "images")[0]):
+        ids = (10 - result.mask).repeat(2, 0).repeat(2, 1)
+        Image.fromarray(ids).save(tmp_path / f"masks/{frame.name}.png")
+    report = segsnn("eval", tmp_path, *GOLDEN)
+    assert (report["miou"], report["frames_scored"]) == (100, 2)
+    assert segsnn("eval", tmp_path, *GOLDEN, "--noise", 100)["mask_change"] > 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--split", "test"), "no test split"),
+        (("--noise", 2, "--events", "simulate"), "--gate off"),
+        (("--frames", "9:"), "--frames"),
+    ],
+)
+def test_wrong_options(segsnn, folder, options, cause):
+    assert cause in segsnn.refused("eval", folder, *GOLDEN, *options)
+
+
+def test_shipped_model_on_camvid(segsnn, real_data):
+    options = "--split", "val", "--frames", "::5", "--noise", 2
+    report = segsnn("eval", real_data("camvid"), *GOLDEN, *options)
+    assert report["miou"] > 60
+    assert report["mask_change"] < 3.5
+
+
+def test_shipped_model_sees_the_road_ahead_in_dsec(real_data):
+    segmenter = Segmenter()
+    recording = open_recordings(real_data("dsec/interlaken_00_c"), events=None)[0]
+    for _, result in segmenter.run(recording):
+        assert (result.mask[330:, 220:440] == segmenter.model.classes.index("road")).mean() > 0.95
