@@ -101,6 +101,11 @@ class Model:
         """Pixels to a cell of the class scores, along each side."""
         return layer_scales(self.layers)[self.layers[-1].name]
 
+    @property
+    def alignment(self) -> int:
+        """A view that starts on a multiple of this has the neurons that the whole frame has."""
+        return max(layer_scales(self.layers).values())
+
 
 def _check_choice(what: str, value: int, choices: tuple[int, ...]) -> None:
     if value not in choices:
