@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, command_line_message
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -68,13 +68,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
             result = args.run(args)
     except InputError as error:
-        return _fail(error, 2)
+        return _fail(command_line_message(error), 2)
     except OSError as error:
         if error.filename is not None:
             return _fail(f"{error.filename}: {error.strerror}", 2)
         return _fail(error, 2 if error.errno == errno.ENOSPC else 1)
     except RuntimeError as error:
-        return _fail(error, 1)
+        return _fail(command_line_message(error), 1)
     except KeyboardInterrupt:
         return _fail("interrupted", 1)
     if args.json:
