@@ -1,25 +1,33 @@
-"""The sizes that the gateware is built for. A host compiles for the ones a device reports."""
+"""The size of a core, and the limits that all sizes share.
 
+A device reports its `Limits`, and the host compiles for them.
+"""
+
+from collections.abc import Container
 from dataclasses import dataclass
 
-LANES = 32  # output channels of an engine, and spikes in a word
+from amaranth.utils import ceil_log2
+
 KERNEL = 3
-CLUSTERS = 2
-ENGINES_PER_CLUSTER = 2
-ENGINES = CLUSTERS * ENGINES_PER_CLUSTER
-POOL_BANKS = ENGINES * KERNEL  # one for each scanner, so that all can read at once
+COLOURS = 3
+PIXEL_BITS = 8
 
 MIN_SIDE = 16
 MAX_WIDTH = 640
 MAX_HEIGHT = 440
-MAX_CLASSES = LANES
+MAX_CLASSES = 32
 MAX_REGIONS = 64
 TILES = 16  # along each side of a frame, in which the gate looks for clusters
 MIN_BOX_SIDE = 4
 MAX_REFRESH = 2**16 - 1
 MAX_SCALE_SHIFT = 4  # the read-out is at 1/2 to 1/16 of the input
-MAX_SLOTS = POOL_BANKS  # words for each column and time step of a ring
-CARRY_DEPTH = 16  # bounds dilation x time steps
+MAX_TIME_STEPS = 4
+MAX_DILATION = 4
+MAX_LEAK_SHIFT = 2
+MAX_SLOTS = 12  # words for each column and time step of a ring
+MAX_TASKS = 64
+MAX_ENGINES = 4
+CARRY_DEPTH = MAX_DILATION * MAX_TIME_STEPS
 
 WEIGHT_BITS = 4
 PARAMETER_BITS = KERNEL * WEIGHT_BITS  # a bias or threshold takes the place of three weights
@@ -28,26 +36,118 @@ CURRENT_BITS = 14
 VOLTAGE_BITS = 15
 SCORE_BITS = 13
 
-STEM_CHANNELS = 16
 STEM_WEIGHT_BITS = 5
 STEM_CURRENT_BITS = 18
 STEM_VOLTAGE_BITS = 20
+STEM_ROW_VALUES = KERNEL * COLOURS  # under one row of the first layer's kernel
 PADDING_PIXEL = 128
+
+LANES = 32
+CLUSTERS = 2
+ENGINES_PER_CLUSTER = 2
+ENGINES = CLUSTERS * ENGINES_PER_CLUSTER
+POOL_BANKS = ENGINES * KERNEL
+STEM_CHANNELS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Memory depths, which a build for another chip may lower."""
+    """One size of the core, by default the largest. Every width and latency follows from it.
 
+    clusters             each has a weight memory and a row of neurons
+    engines_per_cluster  each reads three spikes a cycle, through its own port of that memory
+    lanes                output channels that an engine adds at once, and spikes in a word
+    stem_channels        the most channels of the first layer
+    stem_multipliers     nine make two of those channels at a time
+    tasks                groups of `lanes` channels in a model, and one more for the upsampler
+    weight_words         the depth of a cluster's weight memory
+    ring_lines           the depth of the spike memory; a line has three words for each engine
+    score_words          the depth of each of the score memory's four banks
+    """
+
+    clusters: int = 2
+    engines_per_cluster: int = 2
+    lanes: int = 32
+    stem_channels: int = 16
+    stem_multipliers: int = 72
+    tasks: int = MAX_TASKS
     weight_words: int = 1024
-    pool_lines: int = 2048
+    ring_lines: int = 2048
     score_words: int = 2048
 
     def __post_init__(self) -> None:
-        for name, allowed, rule in (
-            ("weight_words", range(96, 1025, LANES), "a multiple of 32 from 96 to 1024"),
-            ("pool_lines", range(2, 2049), "2 to 2048"),
-            ("score_words", [2**n for n in range(5, 12)], "a power of two from 32 to 2048"),
-        ):
-            if getattr(self, name) not in allowed:
-                raise ValueError(f"{name} must be {rule}, not {getattr(self, name)}")
+        self._require("clusters", (1, 2), "1 or 2")
+        self._require("engines_per_cluster", (1, 2), "1 or 2")
+        self._require("lanes", (8, 16, 32), "8, 16 or 32")
+        most = min(16, self.lanes)
+        self._require("stem_channels", range(2, most + 1, 2), f"an even number up to {most}")
+        pairs = self.stem_channels // 2
+        shares = [STEM_ROW_VALUES * n for n in range(1, pairs + 1) if pairs % n == 0]
+        self._require("stem_multipliers", shares, f"one of {shares}")
+        self._require("tasks", (16, 32, MAX_TASKS), f"16, 32 or {MAX_TASKS}")
+        fewest = 3 * self.lanes
+        self._require(
+            "weight_words",
+            range(fewest, 1025, self.lanes),
+            f"a multiple of {self.lanes} from {fewest} to 1024",
+        )
+        most = 8192 // self.engines
+        self._require("ring_lines", range(2, most + 1), f"2 to {most}")
+        self._require("score_words", [2**n for n in range(5, 12)], "a power of two from 32 to 2048")
+
+    def _require(self, name: str, allowed: Container[int], rule: str) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, int) or value not in allowed:
+            raise ValueError(f"{name} must be {rule}, not {value!r}")
+
+    @property
+    def engines(self) -> int:
+        return self.clusters * self.engines_per_cluster
+
+    @property
+    def banks(self) -> int:
+        """Of the spike memory: one for each scanner, so that all can read at once."""
+        return self.engines * KERNEL
+
+    @property
+    def weight_blocks(self) -> int:
+        """In a cluster. A block has a word for each of `lanes` input channels."""
+        return self.weight_words // self.lanes
+
+    @property
+    def stem_lanes(self) -> int:
+        """The channels that the first layer makes at a time."""
+        return 2 * self.stem_multipliers // STEM_ROW_VALUES
+
+    @property
+    def stem_passes(self) -> int:
+        return self.stem_channels // self.stem_lanes
+
+    @property
+    def task_bits(self) -> int:
+        return ceil_log2(self.tasks)
+
+    @property
+    def line_bits(self) -> int:
+        return ceil_log2(self.ring_lines)
+
+
+CORES = {
+    # An ECP5-25F. The spike memory takes the block RAMs that the weights and the link leave.
+    "small": Limits(
+        clusters=1,
+        engines_per_cluster=1,
+        lanes=16,
+        stem_channels=8,
+        stem_multipliers=18,
+        tasks=32,
+        weight_words=512,
+        ring_lines=5120,
+        score_words=1024,
+    ),
+    # An ECP5-45F, or an Artix-7 35T.
+    "medium": Limits(clusters=1, stem_multipliers=36, ring_lines=1536, score_words=1024),
+    # An ECP5-85F.
+    "full": Limits(),
+}
+DEFAULT_CORE = "full"

@@ -5,7 +5,7 @@ layer, and the last task is the upsampler.
 """
 
 from amaranth import signed
-from amaranth.lib import data
+from amaranth.lib import data, enum
 
 from segsnn.hw import limits
 
@@ -105,6 +105,14 @@ class RuleEntry(data.Struct):
     ends_task: 1
 
 
+class PixelForm(enum.IntEnum, shape=2):
+    """How the words of `SEGMENT` hold a region's pixels."""
+
+    RGB = 0
+    YCBCR420 = 1
+    COMPACT = 2
+
+
 class Region(data.Struct):
     """What the first layer and the upsampler know of the region."""
 
@@ -118,6 +126,7 @@ class Region(data.Struct):
     last_score_row: ROW_BITS
     pixel_step: 4  # the width of a pixel, in sixteenths of a score cell
     four_score_rows: 1  # else two
+    form: PixelForm
     ycbcr: 1  # three words hold four pixels of each of two lines
 
 

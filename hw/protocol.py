@@ -6,7 +6,7 @@ marked `last`. Commands run in order, and replies leave in the order of their co
 
 from amaranth.lib import data, enum
 
-VERSION = 2
+VERSION = 3
 COUNT_BITS = 31
 
 

@@ -61,8 +61,8 @@ def _memory(model: Model, limits: Limits) -> dict[str, Any]:
             "of": CLUSTERS * (limits.weight_words - FIRST_WEIGHT_BLOCK * LANES),
         },
         "ring_lines": {
-            "used": bisect.bisect_left(range(limits.pool_lines), True, key=suffice),
-            "of": limits.pool_lines,
+            "used": bisect.bisect_left(range(limits.ring_lines), True, key=suffice),
+            "of": limits.ring_lines,
         },
         "tasks": {"used": len(program.tasks), "of": MAX_TASKS - 1},
         "widest_region": widest,

@@ -46,7 +46,7 @@ class Core(wiring.Component):
         m.submodules.scheduler = scheduler = Scheduler()
         m.submodules.dispatcher = dispatcher = Dispatcher()
         m.submodules.stem = stem = Stem()
-        m.submodules.pool = pool = Pool(lines=limits.pool_lines)
+        m.submodules.pool = pool = Pool(lines=limits.ring_lines)
         m.submodules.writer = writer = Writer()
         m.submodules.upsampler = upsampler = Upsampler(score_words=limits.score_words)
         m.submodules.coder = coder = RunCoder()

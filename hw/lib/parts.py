@@ -15,7 +15,7 @@ from amaranth.lib.memory import Memory
 RESET_CYCLES = 32
 
 
-def state(shape: ShapeLike) -> Any:
+def register(shape: ShapeLike) -> Any:
     """A register that is always written before it is read, and so needs no reset."""
     return Signal(shape, reset_less=True, src_loc_at=1)
 
@@ -23,9 +23,9 @@ def state(shape: ShapeLike) -> Any:
 def delayed(m: Module, value: Any, cycles: int = 1, *, shape: ShapeLike | None = None) -> Any:
     """`value`, `cycles` later, and cut to `shape` if one is given. Call it outside any `If`."""
     for _ in range(cycles):
-        register = Signal(shape or value.shape(), reset_less=True, src_loc_at=1)
-        m.d.sync += register.eq(value)
-        value = register
+        later = Signal(shape or value.shape(), reset_less=True, src_loc_at=1)
+        m.d.sync += later.eq(value)
+        value = later
     return value
 
 
@@ -101,7 +101,7 @@ class Queue:
         self._m, self._depth = m, depth
         self._ram = Ram(m, shape, depth)
         self._written, self._read = Signal(range(2 * depth)), Signal(range(2 * depth))
-        self.head, self.valid, self.pop = state(shape), Signal(), Signal()
+        self.head, self.valid, self.pop = register(shape), Signal(), Signal()
         oldest, stored = self._ram.read(self._read[:-1]), self._written != self._read
         with m.If(self.pop | ~self.valid):
             m.d.sync += [self.head.eq(oldest), self.valid.eq(stored)]
@@ -129,6 +129,9 @@ class Queue:
         ]
 
 
-def flow(shape: ShapeLike) -> stream.Signature:
+def always_ready(shape: ShapeLike) -> stream.Signature:
     """A stream that cannot be stalled."""
     return stream.Signature(shape, always_ready=True)
+
+
+state, flow = register, always_ready

@@ -2,20 +2,36 @@
 
 import bisect
 import functools
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
-from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE, Limits
+from segsnn.hw.limits import CORES, MAX_HEIGHT, MAX_WIDTH, MIN_SIDE, Limits
+from segsnn.hw.program import PixelForm
 from segsnn.sw.compiler.ranges import prove_ranges
 from segsnn.sw.compiler.region import RegionPlan
 from segsnn.sw.compiler.tasks import plan_tasks
 from segsnn.sw.compiler.weights import load_weights
 
 
+class RegionReply(NamedTuple):
+    """The reply to `SEGMENT`, with its counters by layer name."""
+
+    runs: NDArray[np.uint32]
+    cycles: int
+    synaptic_ops: dict[str, int]
+    spikes: dict[str, int]
+
+
 class Program:
     """A model compiled for a core of the given limits. Raises `InputError` if it cannot run."""
 
     def __init__(self, model: Model, limits: Limits) -> None:
+        self.limits = limits
         self.tasks = plan_tasks(model, limits)
         prove_ranges(model)
         self._plan = functools.partial(RegionPlan, model, self.tasks, limits)
@@ -24,6 +40,20 @@ class Program:
 
     def weight_commands(self) -> bytes:
         return load_weights(self.tasks)
+
+    @property
+    def counter_words(self) -> int:
+        """The words that follow a mask: the cycles, then two for each task and the upsampler."""
+        return 1 + 2 * (len(self.tasks) + 1)
+
+    def read_reply(self, reply: bytes) -> RegionReply:
+        runs, counters = np.split(np.frombuffer(reply, "<u4"), [-self.counter_words])
+        cycles, *pairs = counters.tolist()
+        operations, spikes = Counter[str](), Counter[str]()
+        for task, taps, fired in zip(self.tasks, pairs[0::2], pairs[1::2], strict=False):
+            operations[task.layer.name] += taps * (task.channels.stop - task.channels.start)
+            spikes[task.layer.name] += fired
+        return RegionReply(runs, cycles, dict(operations), dict(spikes))
 
     @functools.cached_property
     def widest_region(self) -> int:
@@ -36,15 +66,15 @@ class Program:
 
         return bisect.bisect_left(range(MAX_WIDTH + 1), True, MIN_SIDE, key=too_wide) - 1
 
-    def _region_commands(self, width: int, height: int, ycbcr: bool = False) -> bytes:
+    def _region_commands(self, width: int, height: int, form: PixelForm = PixelForm.RGB) -> bytes:
         if not (MIN_SIDE <= width <= MAX_WIDTH and MIN_SIDE <= height <= MAX_HEIGHT):
             raise InputError(
                 f"a region of {width}x{height} is outside the core's "
                 f"{MIN_SIDE}x{MIN_SIDE} to {MAX_WIDTH}x{MAX_HEIGHT}"
             )
-        return self._plan(width, height).commands(ycbcr)
+        return self._plan(width, height).commands(form)
 
 
-def check_model(model: Model) -> None:
-    """Raise `InputError`, naming the layer and the resource, unless the boards can run `model`."""
-    Program(model, Limits())
+def check_model(model: Model, limits: Limits = CORES["full"]) -> None:
+    """Raise `InputError`, naming the layer and the resource, unless that core can run `model`."""
+    Program(model, limits)

@@ -23,7 +23,7 @@ class RegionPlan:
         self._model, self._tasks = model, tasks
         self._width, self._height = width, height
         self._scales = layer_scales(model.layers)
-        self._rings = plan_rings(model, width, height, limits.pool_lines)
+        self._rings = plan_rings(model, width, height, limits.ring_lines)
         self._upsampler = len(tasks)
 
         words = cells(cells(width, model.scale), 2) * len(model.classes)
@@ -45,7 +45,7 @@ class RegionPlan:
                 f"the scheduler's {program.MAX_RULE_ENTRIES} entries"
             )
 
-    def commands(self, ycbcr: bool) -> bytes:
+    def commands(self, form: program.PixelForm) -> bytes:
         last_score_row = cells(self._height, self._model.scale) - 1
         described = [*map(self._describe, self._tasks), {"last_row": last_score_row}]
         table = b"".join(
@@ -64,7 +64,8 @@ class RegionPlan:
             "last_score_row": last_score_row,
             "pixel_step": 2**MAX_SCALE_SHIFT // self._model.scale,
             "four_score_rows": self._score_rows == 4,
-            "ycbcr": ycbcr,
+            "form": program.PixelForm(form),
+            "ycbcr": form == program.PixelForm.YCBCR420,
         }
         return (
             load(Target.TASKS, table)

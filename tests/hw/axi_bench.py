@@ -18,7 +18,7 @@ from tests.hw.ports import bench, with_gaps_and_stalls
 from tests.networks import STEM, assert_fires, conv, random_model, scene
 from tests.sim.pages import example
 
-LIMITS = Limits(weight_words=160, pool_lines=100, score_words=64)
+LIMITS = Limits(weight_words=160, ring_lines=100, score_words=64)
 SHAPE = [STEM, conv("a", "stem", 24, stride=2), conv("scores", "a", 5)]
 PAGE = {}
 exec(example("axi.md"), PAGE)

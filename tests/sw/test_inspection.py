@@ -57,9 +57,9 @@ def test_ring_lines_are_the_fewest_that_do():
     model = mixed_model(0, 4)
     memory = describe(model)["memory"]
     lines, widest = memory["ring_lines"]["used"], memory["widest_region"]
-    Program(model, Limits(pool_lines=lines)).region_commands(widest, 440)
+    Program(model, Limits(ring_lines=lines)).region_commands(widest, 440)
     with pytest.raises(InputError, match="spike memory is full"):
-        Program(model, Limits(pool_lines=lines - 1)).region_commands(widest, 440)
+        Program(model, Limits(ring_lines=lines - 1)).region_commands(widest, 440)
 
 
 def test_a_frame_that_is_too_wide_is_cut():

@@ -64,7 +64,7 @@ def test_scheduler():
 async def every_job_finds_its_rows_in_the_rings(dut, shape, lines):
     rng = np.random.default_rng(lines)
     model, height = random_model(SHAPES[shape], rng), 141
-    program = Program(model, Limits(pool_lines=lines))
+    program = Program(model, Limits(ring_lines=lines))
     rows = {name: -(-height // scale) for name, scale in layer_scales(model.layers).items()}
     dut.running.value = 0
     await start(dut)

@@ -78,7 +78,7 @@ def test_a_refusal_names_the_layer_and_the_resource(shape, steps, changes, messa
         check_model(uniform_model(shape, steps, **changes))
 
 
-@pytest.mark.parametrize("depth", [{"weight_words": 2048}, {"pool_lines": 0}, {"score_words": 96}])
+@pytest.mark.parametrize("depth", [{"weight_words": 2048}, {"ring_lines": 0}, {"score_words": 96}])
 def test_a_depth_that_the_core_cannot_address_is_refused(depth):
     with pytest.raises(ValueError, match=f"{next(iter(depth))} must be"):
         Limits(**depth)
@@ -114,7 +114,7 @@ def test_the_score_memory_bounds_the_width():
 def test_rings_lie_apart_and_inside_the_pool(seed):
     rng = np.random.default_rng(seed)
     model = random_model(random_shape(rng), rng, 1 + seed % 4)
-    widest = Program(model, Limits(pool_lines=512)).widest_region
+    widest = Program(model, Limits(ring_lines=512)).widest_region
     for height in (16, int(rng.integers(17, 440)), 440):
         rings = set(plan_rings(model, widest, height, 512).values())
         lines = [ring.base + line for ring in rings for line in range(ring.rows * ring.pitch)]
@@ -129,7 +129,7 @@ def test_rings_lie_apart_and_inside_the_pool(seed):
     st.builds(
         Limits,
         weight_words=st.sampled_from([96, 256, 1024]),
-        pool_lines=st.integers(2, 2048),
+        ring_lines=st.integers(2, 2048),
         score_words=st.sampled_from([32, 256, 2048]),
     ),
 )

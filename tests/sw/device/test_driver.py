@@ -51,9 +51,9 @@ def test_the_device_reports_its_limits(pipe):
 def test_another_protocol_is_refused():
     class Newer:
         def exchange(self, commands, replies):
-            return [np.array([3, 0], "<u4").tobytes()]
+            return [np.array([4, 0], "<u4").tobytes()]
 
-    with pytest.raises(RuntimeError, match="speaks protocol 3 and this host 2"):
+    with pytest.raises(RuntimeError, match="speaks protocol 4 and this host 3"):
         identify(Newer())
 
 
