@@ -1,19 +1,19 @@
 """Images with masks of class ids, and classes matched by name."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.datasets.class_map import BUILT_IN, NO_CLASS, ClassMap
 from segsnn.sw.frames import Pixels, Size, resize, size_of
 from segsnn.sw.readers.dsec import VIEW_SIZE, DsecSequence
-from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import check_pixel_count, read_image
+from segsnn.sw.readers.images import read_image
 
 IGNORED = 255
 Mask = NDArray[np.uint8]  # [height, width]
@@ -25,6 +25,7 @@ class Sample:
     image: Path
     mask: Path
     source: Path  # what `segsnn run` would be given, to reach this frame
+    origin: str  # such as `zurich_city_01_a` or `CamVid train`: the same wherever the data set lies
     sequence: DsecSequence | None = None
 
     def read_image(self) -> Pixels:
@@ -32,6 +33,11 @@ class Sample:
 
     def image_size(self) -> Size:
         return VIEW_SIZE if self.sequence else size_of(self.read_image())
+
+
+class Decoded(NamedTuple):
+    mask: Mask
+    legend: Mapping[Colour, int]  # the class that each colour in the file was taken for
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,19 +49,51 @@ class Dataset:
     classes: tuple[str, ...]
     colours: tuple[Colour, ...]
     splits: Mapping[str, Sequence[Sample]]
-    unlabelled: int = IGNORED  # the id in its mask files, beside 255, of a pixel with no class
+    decode: Callable[[Path], Decoded]
+    new_ids: Mask = field(default_factory=lambda: id_table({i: i for i in range(IGNORED)}))
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        kind: str,
+        classes: Mapping[str, Colour],
+        splits: Mapping[str, Sequence[Sample]],
+        decode: Callable[[Path], Decoded],
+    ) -> "Dataset":
+        return cls(
+            path=path,
+            kind=kind,
+            classes=tuple(classes),
+            colours=tuple(classes.values()),
+            splits={split: samples for split, samples in splits.items() if samples},
+            decode=decode,
+        )
+
+    def renamed(self, class_map: ClassMap) -> "Dataset":
+        """With the map's names. Classes that get the same name become one."""
+        names = [class_map.rename(name) for name in self.classes]
+        classes = tuple(dict.fromkeys(name for name in names if name.casefold() != NO_CLASS))
+        if len(classes) < 2:
+            raise InputError(
+                f"{class_map.path} leaves {self.path} fewer than two classes. "
+                "A name alone on a line keeps that class apart from *"
+            )
+        return replace(
+            self,
+            classes=classes,
+            colours=tuple(self.colours[names.index(name)] for name in classes),
+            new_ids=id_table(shared_classes(names, classes)).take(self.new_ids),
+        )
 
     def split(self, name: str) -> Sequence[Sample]:
         if name not in self.splits:
-            raise InputError(f"{self.path} has no {name} split, only {', '.join(self.splits)}")
+            only = ", ".join(self.splits)
+            raise InputError(f"{self.path} has no {name} split with labels, only {only}")
         return self.splits[name]
 
     def sequence_name(self, sample: Sample) -> str:
-        """Such as `zurich_city_01_a` or `CamVid train`: the same wherever the data set lies."""
-        if sample.sequence:
-            return sample.sequence.name
-        home = sample.source.relative_to(self.path).parts[0].casefold()
-        return f"{self.kind if self.kind == 'CamVid' else self.path.resolve().name} {home}"
+        return sample.origin
 
     def read(self, sample: Sample) -> tuple[Pixels, Mask]:
         pixels = sample.read_image()
@@ -69,26 +107,43 @@ class Dataset:
 
     def read_mask(self, sample: Sample, size: Size | None = None) -> Mask:
         """Class ids and `IGNORED`, checked against the classes and the image's size."""
-        path, size = sample.mask, size or sample.image_size()
-        with reading(path, "a mask"), Image.open(path) as image:
-            check_pixel_count(path, *image.size)
-            ImageOps.exif_transpose(image, in_place=True)
-            ids = np.asarray(image)
-            if ids.ndim != 2 or image.mode == "F":
-                raise ValueError(f"it is {image.mode}, not one channel of class ids")
-            if image.format == "JPEG":
-                raise ValueError("JPEG blurs class ids; save masks as PNG")
-        if size_of(ids) != size:
-            sizes = ["{}x{}".format(*sides) for sides in (size_of(ids), size)]
-            raise InputError(f"{path} is {sizes[0]}, but its image {sample.image} is {sizes[1]}")
-        ids = np.where(ids == self.unlabelled, np.uint8(IGNORED), ids)
-        stray = ids[(ids < 0) | ((ids >= len(self.classes)) & (ids != IGNORED))]
-        if stray.size:
+        mask, size = self.decode(sample.mask).mask, size or sample.image_size()
+        if size_of(mask) != size:
+            ours, theirs = ("{}x{}".format(*sides) for sides in (size_of(mask), size))
+            raise InputError(f"{sample.mask} is {ours}, but its image {sample.image} is {theirs}")
+        return np.asarray(cv2.LUT(mask, self.new_ids))
+
+    def check_masks(self, samples: Iterable[Sample]) -> None:
+        """Refuse masks that can each be read, but together show that the reading is wrong."""
+        first_use: dict[Colour, tuple[int, Path]] = {}
+        classes: set[int] = set()
+        path = self.path
+        for path in (sample.mask for sample in samples):
+            mask, legend = self.decode(path)
+            if len(classes) < 2:
+                classes |= set(np.unique(mask).tolist()) - {IGNORED}
+            for colour, class_id in legend.items():
+                earlier_id, earlier = first_use.setdefault(colour, (class_id, path))
+                if earlier_id != class_id:
+                    raise InputError(
+                        f"{colour_code(colour)} is id {earlier_id} in {earlier}, but {class_id} in "
+                        f"{path}. Give each class its colour in classes.txt: NAME #rrggbb"
+                    )
+        if len(classes) < 2:
             raise InputError(
-                f"{path} holds label id {stray[0]}, but the {len(self.classes)} classes have ids "
-                f"0 to {len(self.classes) - 1}, and {IGNORED} is ignored"
+                f"{path.parent}: the masks hold fewer than two classes. Ids count from 0, and "
+                f"{IGNORED} is ignored. For masks in black and white, give the classes those "
+                "colours in classes.txt: NAME #000000 and NAME #ffffff"
             )
-        return ids.astype(np.uint8, copy=False)
+
+
+def colour_code(colour: Colour) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
+def id_table(new_ids: Mapping[int, int], default: int = IGNORED) -> Mask:
+    """To look a mask's ids up in."""
+    return np.array([new_ids.get(index, default) for index in range(256)], np.uint8)
 
 
 def resize_mask(mask: Mask, size: Size) -> Mask:
@@ -101,12 +156,29 @@ def shared_classes(names: Sequence[str], others: Sequence[str]) -> dict[int, int
     return {i: ids[name.casefold()] for i, name in enumerate(names) if name.casefold() in ids}
 
 
-def ids_among(dataset: Dataset, classes: Sequence[str], owner: object) -> Mask:
+def closest_classes(
+    names: Sequence[str], others: Sequence[str], class_map: ClassMap = BUILT_IN
+) -> dict[int, int]:
+    """The id among `others` of each of `names` that is there, by its name or through the map."""
+    found = class_map.counterparts(names, others)
+    return {index: ids[0] for index, ids in enumerate(found) if ids}
+
+
+def ids_among(
+    dataset: Dataset, classes: Sequence[str], owner: object, class_map: ClassMap = BUILT_IN
+) -> Mask:
     """A table from the ids in the masks of `dataset` to those of `classes`, which `owner` has."""
-    ids = shared_classes(dataset.classes, classes)
-    if len(ids) < len(dataset.classes):
+    ids = closest_classes(dataset.classes, classes, class_map)
+    lacking = [
+        name
+        for index, name in enumerate(dataset.classes)
+        if index not in ids and class_map.rename(name).casefold() != NO_CLASS
+    ]
+    if lacking:
         raise InputError(
-            f"{owner} lacks classes of {dataset.path}, and classes are matched by name\n"
+            f"{owner} lacks classes of {dataset.path}: {', '.join(lacking)}. Classes are matched "
+            f"by name, and a class map renames them, in lines such as `{lacking[0]} -> "
+            f"{classes[0]}` or `{lacking[0]} -> {NO_CLASS}`\n"
             f"  {owner}: {', '.join(classes)}\n  data set: {', '.join(dataset.classes)}"
         )
-    return np.array([ids.get(index, IGNORED) for index in range(256)], np.uint8)
+    return id_table(ids)

@@ -4,7 +4,7 @@ from PIL import Image
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.datasets.layouts import open_dataset, read_classes
-from tests.sw.datasets.scenes import TINY, scene, write_dsec, write_pairs
+from tests.sw.datasets.scenes import COLOURS, TINY, scene, write_dsec, write_pairs
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def save(array):
         ("train/masks/000007.png", save(np.full((48, 64), 3, np.uint8)), "label id 3"),
         ("val/masks/000002.png", save(np.full((48, 64), 257, np.uint16)), "label id 257"),
         ("train/masks/000007.png", save(np.zeros((48, 63), np.uint8)), "is 63x48"),
-        ("train/masks/000007.png", save(np.zeros((48, 64, 3), np.uint8)), "RGB"),
+        ("train/masks/000007.png", save(COLOURS[scene(0)[1]].astype(np.uint8)), "no class has #"),
         ("val/masks/000000.png", lambda p: Image.new("L", (64, 48)).save(p, "JPEG"), "JPEG"),
         ("train/masks/000009.png", save(np.zeros((48, 64), np.uint8)), "has no image"),
         ("train/images/000009.png", save(np.zeros((48, 64), np.uint8)), "has no mask"),
@@ -76,7 +76,7 @@ def test_bad_file_is_named_before_training(segsnn, folder, out, file, damage, ca
     message = segsnn.refused("train", folder, "--out", out, *TINY)
     assert str(folder / file) in message
     assert cause in message
-    assert not out.parent.exists()
+    assert not list(out.parent.glob(f"{out.name}*"))
 
 
 def test_black_and_white_masks_are_not_taken_for_one_class(segsnn, folder, out):
