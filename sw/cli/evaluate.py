@@ -22,7 +22,8 @@ SPLITS = ("test", "val", "train")
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("eval", help="mIoU, operations and speed on labelled data")
-    add_dataset_options(parser, "DSEC, CamVid, or images with masks")
+    add_dataset_options(parser, "images with labels, Cityscapes, KITTI, CamVid or DSEC")
+    add_class_map_option(parser)
     parser.add_argument(
         "--noise",
         type=whole_number(0, 255),
@@ -43,6 +44,16 @@ def add_dataset_options(parser: argparse.ArgumentParser, meaning: str) -> None:
     input_options.add_sequences_option(parser)
 
 
+def add_class_map_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--class-map",
+        type=Path,
+        metavar="FILE",
+        help="new names for classes, in lines such as `truck, bus -> car` and `* -> other`; "
+        "default: classes match by name, or as between Cityscapes, CamVid and DSEC",
+    )
+
+
 def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str, list[Drive]]:
     """The split's name and its recordings. A bad mask is refused now, before a long simulation."""
     from segsnn.sw.datasets.layouts import open_dataset
@@ -60,21 +71,30 @@ def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str
         drives.append(Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen))
     if not any(drive.samples for drive in drives):
         raise InputError(f"--frames selects no labelled frame of {args.dataset}")
+    scored = [sample for drive in drives for sample in drive.samples.values()]
+    dataset.check_masks(scored, spares=dataset.split(split))
     return split, drives
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.datasets.class_map import read_class_map
     from segsnn.sw.datasets.provenance import trained_on
-    from segsnn.sw.scoring.evaluation import Confusion, combined, evaluate, percent
+    from segsnn.sw.scoring.confusion import Confusion, percent
+    from segsnn.sw.scoring.evaluation import combined, evaluate
     from segsnn.sw.scoring.operations import ENERGY_METHOD
 
+    class_map = read_class_map(args.class_map)
     split, drives = open_drives(args, args.sequences)
     gatings = [gate_options.choose_gating(args, drive.recording) for drive in drives]
     model, dataset = device_options.open_model(args), drives[0].dataset
-    Confusion(model, dataset)  # classes that do not match are refused at once
+    class_map.check_names(dataset.classes if dataset else (), model.classes)
+    classes = Confusion(model.classes, dataset, class_map).classes  # refused now, if they differ
     with device_options.open_segmenter(args) as segmenter:
         start = time.perf_counter()
-        parts = [evaluate(segmenter, *job, args.noise) for job in zip(drives, gatings, strict=True)]
+        parts = [
+            evaluate(segmenter, *job, args.noise, class_map)
+            for job in zip(drives, gatings, strict=True)
+        ]
     whole = combined(parts)
     report = {
         "dataset": dataset and dataset.kind,
@@ -85,6 +105,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         "gate": " and ".join(sorted({str(gating.policy) for gating in gatings})),
         "events": next(filter(None, (drive.recording.events for drive in drives)), None),
         "trained_on": [drive.name for drive in drives if drive.name in trained_on(model)],
+        "classes": {name: scored._asdict() for name, scored in classes.items()},
         **whole.figures(segmenter.clock_hz),
         "energy_method": ENERGY_METHOD,
         "sequences": {
@@ -112,6 +133,7 @@ def _describe(report: dict[str, Any]) -> str:
             f"{name:{width}} {'absent' if score is None else format(score, '6.2f')}"
             for name, score in scores.items()
         ),
+        *_describe_classes(report["classes"]),
         f"gate {report['gate']}{events}: "
         f"{report['regions_segmented']} of {report['regions']} regions segmented, "
         f"{report['synaptic_ops_per_frame']:,.0f} synaptic operations a frame",
@@ -131,3 +153,11 @@ def _describe(report: dict[str, Any]) -> str:
     if report["trained_on"]:
         lines.append(f"NOT HELD OUT: the model was trained on {', '.join(report['trained_on'])}")
     return "\n  ".join(map(printable, lines))
+
+
+def _describe_classes(classes: dict[str, dict[str, list[str]]]) -> list[str]:
+    """Nothing where each class of the data set is the model's of the same name."""
+    sides = [[", ".join(names) for names in scored.values()] for scored in classes.values()]
+    mapped = [f"  {ours} = {theirs}" for ours, theirs in sides if ours.lower() != theirs.lower()]
+    heading = f"scored on {len(classes)} classes that both can tell apart (data set's = model's):"
+    return [heading, *mapped] if mapped else []

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.datasets.class_list import class_list_of
 from segsnn.sw.datasets.class_map import NO_CLASS
 from segsnn.sw.datasets.labelled import IGNORED, Dataset, Sample
 from segsnn.sw.datasets.mask_images import MaskImages
@@ -23,7 +24,7 @@ _VOID_COLOURS = (
     (0, 0, 90),  # caravan
     (0, 0, 110),  # trailer
 )
-_COLOURS = {name: [colour] for name, colour in CITYSCAPES_CLASSES.items()}
+_COLOURS = class_list_of(CITYSCAPES_CLASSES)
 _TRAIN_ID_MASKS = MaskImages.of(_COLOURS)
 _LABEL_ID_MASKS = MaskImages(
     dict.fromkeys(range(34), IGNORED) | {label: index for index, label in enumerate(_LABEL_IDS)},

@@ -33,6 +33,10 @@ def read_class_list(path: Path) -> ClassList:
     return listed
 
 
+def class_list_of(classes: Mapping[str, Colour]) -> ClassList:
+    return {name: [colour] for name, colour in classes.items()}
+
+
 def check_class_count(path: Path, listed: ClassList) -> None:
     if not 2 <= (count := len(display_colours(listed))) <= MAX_CLASSES:
         raise InputError(f"{path} names {count} classes, not 2 to {MAX_CLASSES}")

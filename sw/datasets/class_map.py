@@ -18,20 +18,20 @@ EVERY_OTHER = "*"
 class ClassMap:
     """It renames the classes of data sets and of models alike. Letter case never matters."""
 
-    new_names: Mapping[str, str] = field(default_factory=dict)  # by old name, in lower case
+    new_names: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by any name in the map, in lower case
     path: Path | None = None
 
     def rename(self, name: str) -> str:
-        for new_name in self.new_names.values():
-            if new_name.casefold() == name.casefold():
-                return new_name
         return self.new_names.get(name.casefold(), self.new_names.get(EVERY_OTHER, name))
 
     def check_names(self, *class_lists: Sequence[str]) -> None:
         """Refuse a name that is in none of the lists: it is misspelt, and would do nothing."""
         known = dict.fromkeys(name.casefold() for name in chain(*class_lists))
+        made = {new.casefold() for old, new in self.new_names.items() if old != new.casefold()}
         for name in self.new_names:
-            if name not in known and name != EVERY_OTHER:
+            if name not in known and name != EVERY_OTHER and name not in made:
                 raise InputError(
                     f"{self.path}: no class is named {name!r}, only {', '.join(known)}"
                 )
@@ -41,20 +41,22 @@ class ClassMap:
 
         Where names alone leave a class without any, the built-in map is used too.
         """
-        names, others = ([name.casefold() for name in side] for side in (names, others))
-        new_others = [self.rename(other).casefold() for other in others]
-        by_name: dict[str, list[str]] = {}
-        for name in names:
-            if (new := self.rename(name).casefold()) != NO_CLASS:
-                same = (o for o, renamed in zip(others, new_others, strict=True) if renamed == new)
-                by_name[name] = sorted(same, key=lambda other: other not in (name, new))
-        found = {name: list(by_name.get(name, ())) for name in names}
-        if not all(by_name.values()):
-            for name, other in standard_pairs(names, others):
-                overruled = by_name.get(name) and self.rename(name).casefold() != name
-                if name in by_name and not overruled and other not in found[name]:
+        ours, theirs = self._by_old_name(names), self._by_old_name(others)
+        found = {}
+        for name, new in ours.items():
+            namesakes = [other for other in theirs if theirs[other] == new]
+            found[name] = sorted(namesakes, key=lambda other: (other != name, other != new))
+        if not all(found.values()):
+            redirected = {name for name in ours if found[name] and ours[name] != name}
+            for name, other in standard_pairs(_lower(names), _lower(others)):
+                if name in ours.keys() - redirected and other in theirs.keys() - found[name]:
                     found[name].append(other)
-        return [[others.index(other) for other in found[name]] for name in names]
+        return [list(map(_lower(others).index, found.get(name, ()))) for name in _lower(names)]
+
+    def _by_old_name(self, names: Sequence[str]) -> dict[str, str]:
+        """The new names of those that are not ignored, all in lower case."""
+        renamed = {name: self.rename(name).casefold() for name in _lower(names)}
+        return {old: new for old, new in renamed.items() if new != NO_CLASS}
 
 
 BUILT_IN = ClassMap()
@@ -77,10 +79,11 @@ def read_class_map(path: Path | None) -> ClassMap:
                 raise InputError(f"{path}: line {number} gives {old!r} a second new name")
     if not new_names:
         raise InputError(f"{path} has no line of the form OLD, OLD -> NEW")
-    for new in new_names.values():
-        if new_names.get(new.casefold(), new).casefold() != new.casefold():
+    for new in list(new_names.values()):  # `*` must leave these alone
+        if new_names.setdefault(new.casefold(), new).casefold() != new.casefold():
             raise InputError(f"{path}: {new!r} is a new name, and is itself renamed")
-    return ClassMap(new_names, path)
+    # Each new name in one spelling.
+    return ClassMap({old: new_names[new.casefold()] for old, new in new_names.items()}, path)
 
 
 def entries_of(path: Path) -> Iterator[tuple[int, str]]:
@@ -94,3 +97,7 @@ def entries_of(path: Path) -> Iterator[tuple[int, str]]:
 
 def _names(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip().strip('"'))]
+
+
+def _lower(names: Sequence[str]) -> list[str]:
+    return [name.casefold() for name in names]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,15 +114,18 @@ class Dataset:
             raise InputError(f"{sample.mask} is {ours}, but its image {sample.image} is {theirs}")
         return np.asarray(cv2.LUT(mask, self.new_ids))
 
-    def check_masks(self, samples: Iterable[Sample]) -> None:
-        """Refuse masks that can each be read, but together show that the reading is wrong."""
+    def check_masks(self, samples: Sequence[Sample], spares: Iterable[Sample] = ()) -> None:
+        """Refuse masks that can each be read, but together show that the reading is wrong.
+
+        `spares` are read only until a second class is found.
+        """
         first_use: dict[Colour, tuple[int, Path]] = {}
         classes: set[int] = set()
-        path = self.path
-        for path in (sample.mask for sample in samples):
+        for sample in chain(samples, takewhile(lambda _: len(classes) < 2, spares)):
+            path = sample.mask
             mask, legend = self.decode(path)
             if len(classes) < 2:
-                classes |= set(np.unique(mask).tolist()) - {IGNORED}
+                classes.update(np.unique(mask[mask != IGNORED]).tolist())
             for colour, class_id in legend.items():
                 earlier_id, earlier = first_use.setdefault(colour, (class_id, path))
                 if earlier_id != class_id:
@@ -131,9 +135,9 @@ class Dataset:
                     )
         if len(classes) < 2:
             raise InputError(
-                f"{path.parent}: the masks hold fewer than two classes. Ids count from 0, and "
-                f"{IGNORED} is ignored. For masks in black and white, give the classes those "
-                "colours in classes.txt: NAME #000000 and NAME #ffffff"
+                f"{samples[0].mask.parent}: the masks hold fewer than two classes. Ids count from "
+                f"0, and {IGNORED} is ignored. For masks in black and white, give the classes "
+                "those colours in classes.txt: NAME #000000 and NAME #ffffff"
             )
 
 

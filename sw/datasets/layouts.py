@@ -1,22 +1,27 @@
-"""The labelled data sets that `train` and `eval` read: DSEC-Semantic, CamVid, a plain folder."""
+"""Recognises the labelled data sets that `train` and `eval` read."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from PIL import Image
 
-from segsnn.golden.errors import InputError
-from segsnn.sw.datasets import cityscapes
-from segsnn.sw.datasets.class_list import display_colours, read_class_list
+from segsnn.golden.errors import InputError, Option
+from segsnn.sw.datasets import camvid, cityscapes, own_folder
+from segsnn.sw.datasets.class_list import class_list_of, display_colours, read_class_list
 from segsnn.sw.datasets.labelled import Colour, Dataset, Mask, Sample
 from segsnn.sw.datasets.mask_images import MaskImages
-from segsnn.sw.datasets.pairing import child, contents, images_by_name, pair_by_name, pair_folders
-from segsnn.sw.datasets.standard_classes import CAMVID_CLASSES, DSEC_CLASSES
+from segsnn.sw.datasets.pairing import child, contents, images_by_name, pair_by_name
+from segsnn.sw.datasets.standard_classes import DSEC_CLASSES
 from segsnn.sw.frames import Pixels
 from segsnn.sw.output.pictures import palette_mask
 from segsnn.sw.readers import dsec
 
-SPLITS = ("train", "val", "test")
+_LAYOUTS = (
+    (own_folder.is_own_folder, own_folder.open_own_folder),
+    (camvid.is_camvid, camvid.open_camvid),
+    (cityscapes.is_cityscapes, cityscapes.open_cityscapes),
+    (cityscapes.is_kitti, cityscapes.open_kitti),
+)
 
 DSEC_SPLITS = {
     "train": [f"zurich_city_0{number}_a" for number in (0, 1, 2, 4, 5, 6, 7, 8)],
@@ -33,41 +38,40 @@ def open_dataset(path: str | Path, split: str = "test", chosen: Sequence[str] = 
     path = Path(path)
     if not path.is_dir():
         raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} folder")
-    entries = contents(path)
-    plain = _is_plain(path)
-    if plain and chosen:
-        raise InputError(f"--sequences: only DSEC has them, and {path} is not DSEC")
-    if "classes.txt" in entries:
-        return _open_folder(path, entries)
-    if cityscapes.is_kitti(path):
-        return cityscapes.open_kitti(path)
-    if cityscapes.is_cityscapes(path):
-        return cityscapes.open_cityscapes(path)
-    if plain:
-        return _open_camvid(path, entries)
+    for recognises, opens in _LAYOUTS:
+        if recognises(path):
+            if chosen:
+                raise InputError(
+                    f"{Option('sequences')}: only DSEC has them, and {path} is not DSEC"
+                )
+            return opens(path)
     if sequences := dsec.find_sequences(path):
         present = [sequence.name for sequence in sequences]
         for name in (name for name in chosen if name not in present):
-            raise InputError(f"--sequences: {path} has no {name}, only {', '.join(present)}")
+            raise InputError(
+                f"{Option('sequences')}: {path} has no {name}, only {', '.join(present)}"
+            )
         return _open_dsec(path, sequences, {split: chosen} if chosen else DSEC_SPLITS)
+    if "images" in contents(path) or "images" in contents(child(path, "train")):
+        raise InputError(
+            f"{path} has no classes.txt. It names a class on each line, in the order of the ids, "
+            "and for masks in colour gives the colours too: road #ff0000 #0000ff"
+        )
     raise InputError(
-        f"{path} is not a labelled data set: it has no DSEC sequence, no trainannot/ as CamVid "
-        "has, and no classes.txt beside images/ and masks/"
+        f"{path} is not a labelled data set: it has no classes.txt beside images/ and masks/, no "
+        "JSON of labelme's, no DSEC sequence, no trainannot/ as CamVid has, no gtFine/ as "
+        "Cityscapes has, and no image_2/ as KITTI has"
     )
 
 
 def is_labelled(path: Path) -> bool:
-    return path.is_dir() and (_is_plain(path) or bool(labelled_sequences(path)))
+    return any(recognises(path) for recognises, _ in _LAYOUTS) or bool(labelled_sequences(path))
 
 
 def labelled_sequences(path: Path) -> set[str]:
     """The names of those of DSEC under `path`."""
     found = dsec.find_sequences(path) if path.is_dir() else []
     return {sequence.name for sequence in found if sequence.find(dsec.LABELS)}
-
-
-def _is_plain(path: Path) -> bool:
-    return bool(contents(path).keys() & {"classes.txt", *(f"{split}annot" for split in SPLITS)})
 
 
 def read_classes(path: Path) -> dict[str, Colour]:
@@ -85,27 +89,6 @@ def write_folder(path: Path, like: Dataset, frames: Iterable[tuple[str, Pixels, 
     pairs = zip(like.classes, like.colours, strict=True)
     lines = (f"{name} #{bytes(colour).hex()}\n" for name, colour in pairs)
     (path / "classes.txt").write_text("".join(lines), "utf-8")
-
-
-def _open_folder(path: Path, entries: dict[str, Path]) -> Dataset:
-    listed = read_class_list(entries["classes.txt"])
-    homes = {split: entries[split] for split in SPLITS if split in entries} or {"train": path}
-    splits = {}
-    for split, home in homes.items():
-        origin = f"{path.resolve().name} {'images' if home == path else split}"
-        splits[split] = pair_folders(child(home, "images"), child(home, "masks"), origin)
-    masks = MaskImages.of(listed).fitted_to(s.mask for each in splits.values() for s in each)
-    return Dataset.of(path, "folder", display_colours(listed), splits, masks)
-
-
-def _open_camvid(path: Path, entries: dict[str, Path]) -> Dataset:
-    splits = {
-        split: pair_folders(child(path, split), entries[f"{split}annot"], f"CamVid {split}")
-        for split in SPLITS
-        if f"{split}annot" in entries
-    }
-    masks = MaskImages.of({name: [colour] for name, colour in CAMVID_CLASSES.items()}, [11])
-    return Dataset.of(path, "CamVid", CAMVID_CLASSES, splits, masks)
 
 
 def _open_dsec(
@@ -134,5 +117,5 @@ def _open_dsec(
     present = {sequence.name for sequence in sequences}
     missing = [name for split in splits for name in wanted[split] if name not in present]
     kind = f"DSEC (without {', '.join(missing)})" if missing else "DSEC"
-    reader = MaskImages.of({name: [colour] for name, colour in DSEC_CLASSES.items()})
+    reader = MaskImages.of(class_list_of(DSEC_CLASSES))
     return Dataset.of(path, kind, DSEC_CLASSES, splits, reader)

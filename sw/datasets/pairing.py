@@ -16,6 +16,8 @@ def contents(folder: Path) -> dict[str, Path]:
 
 def child(folder: Path, name: str) -> Path:
     """`folder / name`, in whatever letter case it has there."""
+    if (folder / name).exists():
+        return folder / name
     return contents(folder).get(name.casefold(), folder / name)
 
 

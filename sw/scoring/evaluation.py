@@ -7,24 +7,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
-from segsnn.sw.datasets.labelled import (
-    Dataset,
-    Mask,
-    Sample,
-    ids_among,
-    resize_mask,
-    shared_classes,
-)
-from segsnn.sw.frames import Frame, resize, size_of
+from segsnn.sw.datasets.class_map import BUILT_IN, ClassMap
+from segsnn.sw.datasets.labelled import Dataset, Mask, Sample
+from segsnn.sw.frames import Frame, resize
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import FrameResult, Segmenter
 from segsnn.sw.readers.recording import Recording
+from segsnn.sw.scoring.confusion import Confusion, percent
 from segsnn.sw.scoring.metering import MeteredDevice
 from segsnn.sw.scoring.operations import count_operations, energy_mj
 from segsnn.sw.training.augment import add_noise
@@ -41,46 +35,6 @@ class Drive(NamedTuple):
     def labels(self, frame: Frame) -> Mask | None:
         sample = self.samples.get(frame.name)
         return self.dataset.read_mask(sample) if self.dataset and sample else None
-
-
-class Confusion:
-    """Pixels by true and predicted class. Scores are percentages, and None where undefined.
-
-    The model may know more classes than the data set: to predict one of those is a miss.
-    """
-
-    def __init__(self, model: Model, dataset: Dataset | None) -> None:
-        self._classes = dataset.classes if dataset else ()
-        if dataset:
-            ids_among(dataset, model.classes, "the model")
-        count, ids = len(self._classes), shared_classes(model.classes, self._classes)
-        self._ids = np.array([ids.get(index, count) for index in range(256)], np.uint8)
-        self.pixels = np.zeros((count, count + 1), np.int64)
-
-    def add(self, labels: Mask, mask: Mask) -> None:
-        """`mask` holds the model's ids, and is scored at the size of `labels`."""
-        predicted = cv2.LUT(resize_mask(mask, size_of(labels)), self._ids)
-        rows, columns = self.pixels.shape
-        # Ignored labels lie outside the range. The counts are float32, so a band at a time.
-        for top in range(0, len(labels), 1024):
-            band = [labels[top : top + 1024], predicted[top : top + 1024]]
-            counts = cv2.calcHist(band, [0, 1], None, [rows, columns], [0, rows, 0, columns])
-            self.pixels += counts.astype(np.int64)
-
-    @property
-    def iou(self) -> dict[str, float | None]:
-        hits = self.pixels.diagonal()
-        unions = self.pixels.sum(axis=1) + self.pixels.sum(axis=0)[:-1] - hits
-        return dict(zip(self._classes, map(percent, hits, unions), strict=True))
-
-    @property
-    def miou(self) -> float | None:
-        scores = [score for score in self.iou.values() if score is not None]
-        return sum(scores) / len(scores) if scores else None
-
-    @property
-    def pixel_accuracy(self) -> float | None:
-        return percent(self.pixels.trace(), self.pixels.sum())
 
 
 @dataclass
@@ -121,6 +75,7 @@ class Evaluation:
         return {
             "miou": self.confusion.miou,
             "iou": self.confusion.iou,
+            "recall": self.confusion.recall,
             "pixel_accuracy": self.confusion.pixel_accuracy,
             **{key: totals[key] for key in ("frames", "frames_scored", "regions", "acc", "mac")},
             "regions_segmented": self.segmented.total(),
@@ -135,12 +90,18 @@ class Evaluation:
         }
 
 
-def evaluate(segmenter: Segmenter, drive: Drive, gating: Gating, noise: int = 0) -> Evaluation:
+def evaluate(
+    segmenter: Segmenter,
+    drive: Drive,
+    gating: Gating,
+    noise: int = 0,
+    class_map: ClassMap = BUILT_IN,
+) -> Evaluation:
     """With `noise`, each frame is run again with that many grey levels of it."""
     if noise and gating.policy != "off":
-        raise InputError("--noise needs --gate off")
+        raise InputError(f"{Option('noise')} needs {Option('policy', 'off', flag='--gate')}")
     model, meter = segmenter.model, MeteredDevice(segmenter.device)
-    evaluation = Evaluation(Confusion(model, drive.dataset))
+    evaluation = Evaluation(Confusion(model.classes, drive.dataset, class_map))
     metered = Segmenter(lambda _: meter, model=model, gating=gating, pixels=segmenter.pixels)
     for frame in tqdm(drive.recording, drive.name, disable=None):
         result, seconds = meter.timed(partial(metered.push_frame, frame))
@@ -162,11 +123,7 @@ def combined(evaluations: Iterable[Evaluation]) -> Evaluation:
 
 def score_samples(model: Model, dataset: Dataset, samples: Sequence[Sample]) -> Confusion:
     """Whole frames on the golden model."""
-    confusion, segmenter = Confusion(model, dataset), Segmenter(model=model)
+    confusion, segmenter = Confusion(model.classes, dataset), Segmenter(model=model)
     for pixels, labels in map(dataset.read, samples):
         confusion.add(labels, segmenter.push(resize(pixels)).mask)
     return confusion
-
-
-def percent(part: float, whole: float) -> float | None:
-    return float(100 * part / whole) if whole else None

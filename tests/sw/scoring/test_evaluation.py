@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segsnn.golden.model_file import load_model
 from segsnn.sw.datasets.layouts import open_dataset
-from segsnn.sw.pipeline import SHIPPED_MODEL, Segmenter
+from segsnn.sw.models import open_model
+from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.recording import open_recordings
-from segsnn.sw.scoring.evaluation import Confusion
+from segsnn.sw.scoring.confusion import Confusion
 from tests.sw.datasets.scenes import write_folder, write_pairs
 
 GOLDEN = "--device", "golden"
 
 
 def test_scores_by_name(folder):
-    confusion = Confusion(load_model(SHIPPED_MODEL), open_dataset(folder))
+    confusion = Confusion(open_model("drive").classes, open_dataset(folder))
     sky, road, tree, car = 0, 3, 5, 8
     labels = np.array([[0, 0, 0, 1, 1, 255]], np.uint8)
     confusion.add(labels, np.array([[sky, tree, road, road, road, car]], np.uint8))
@@ -29,7 +29,7 @@ def test_unmatched_classes_are_both_listed(segsnn, tmp_path):
 
 def test_own_masks_score_100_even_from_frames_that_were_scaled_down(segsnn, tmp_path):
     write_pairs(tmp_path / "images", tmp_path / "masks", 2, width=1280, height=96)
-    model = load_model(SHIPPED_MODEL)
+    model = open_model("drive")
     (tmp_path / "classes.txt").write_text("\n".join(model.classes[::-1]))
     for frame, result in Segmenter().run(open_recordings(tmp_path / "images")[0]):
         ids = (10 - result.mask).repeat(2, 0).repeat(2, 1)
