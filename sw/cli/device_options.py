@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segsnn.golden.errors import InputError
+from segsnn.sw import models
 from segsnn.sw.gating import options as gating
 
 if TYPE_CHECKING:
@@ -26,12 +27,17 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
         help="sim (the gateware under Verilator; the default), golden (PyTorch), "
         "udp://HOST:PORT or serial://PATH",
     )
-    parser.add_argument("--model", type=Path, metavar="FILE", help="default: the shipped model")
+    parser.add_argument(
+        "--model",
+        default=models.DEFAULT_MODEL,
+        metavar="NAME|FILE",
+        help=f"{', '.join(models.SHIPPED)} or a model file; default: {models.DEFAULT_MODEL}",
+    )
     parser.add_argument(
         "--pixels",
         choices=gating.PIXEL_FORMATS,
         default="rgb",
-        help="ycbcr420 halves the bytes on the link; default: rgb",
+        help="bits a pixel on the link: rgb 24, ycbcr420 12, compact 5; default: rgb",
     )
     parser.add_argument(
         "--waveform",
@@ -42,10 +48,7 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
 
 
 def open_model(args: argparse.Namespace) -> Model:
-    from segsnn.golden.model_file import load_model
-    from segsnn.sw.pipeline import SHIPPED_MODEL
-
-    return load_model(args.model or SHIPPED_MODEL)
+    return models.open_model(args.model)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.colour import Ycbcr
+from segsnn.golden.colour import Compact, Ycbcr
 from segsnn.golden.gate import Decision, GateSettings
 from segsnn.golden.model import Model
 from segsnn.hw import protocol
@@ -17,8 +17,8 @@ from segsnn.hw.protocol import Opcode, Run
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command, header, read_field
 from segsnn.sw.device.gate_words import event_records, gate_commands, read_verdicts, sum_by_tile
-from segsnn.sw.device.interface import Image, RegionResult
-from segsnn.sw.device.pipe import Pipe
+from segsnn.sw.device.interface import Image, Pending, RegionResult
+from segsnn.sw.device.pipe import Pipe, submit_commands
 
 
 @dataclass
@@ -69,8 +69,11 @@ class Accelerator:
         return read_verdicts(reply)
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+        return self.submit(regions)()
+
+    def submit(self, regions: Sequence[Image]) -> Pending:
         if not regions:
-            return []
+            return list
         self._load_weights()
         commands: list[bytes | memoryview] = []
         form = self._loaded.form
@@ -80,21 +83,22 @@ class Accelerator:
                 commands.append(self._program.region_commands(*form))
             words = pixel_words(region)
             commands += [header(Opcode.SEGMENT, len(words)), words.data]
-        replies = self._pipe.exchange(b"".join(commands), len(regions))
+        replies = submit_commands(self._pipe, b"".join(commands), len(regions))
         self._loaded.form = form
-        return [self._read_region(*pair) for pair in zip(replies, regions, strict=True)]
+        shapes = [region.shape for region in regions]
+        return lambda: [self._read_region(*pair) for pair in zip(replies(), shapes, strict=True)]
 
     def _load_weights(self) -> None:
         if self._loaded.program is not self._program:
             self._pipe.exchange(self._program.weight_commands(), 0)
             self._loaded.program, self._loaded.form = self._program, None
 
-    def _read_region(self, reply: bytes, region: Image) -> RegionResult:
+    def _read_region(self, reply: bytes, shape: tuple[int, ...]) -> RegionResult:
         tasks = self._program.tasks
         words = np.frombuffer(reply, "<u4")
         end = -1 - 2 * (len(tasks) + 1)
         runs, (cycles, *counters) = words[:end], words[end:].tolist()
-        height, width, _ = region.shape
+        height, width, _ = shape
         lengths = read_field(Run, "length", runs)
         if lengths.sum() != height * width:
             raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")
@@ -121,6 +125,8 @@ def identify(pipe: Pipe) -> Limits:
 def pixel_words(region: Image) -> NDArray[np.uint32]:
     """The body of `SEGMENT`: lines in whole groups of four pixels."""
     height, width, _ = region.shape
+    if isinstance(region, Compact):
+        return region.words.ravel()
     if not isinstance(region, Ycbcr):
         lines = np.pad(region, ((0, 0), (0, -width % 4), (0, 0))) if width % 4 else region
         return lines.ravel().view("<u4")

@@ -1,16 +1,16 @@
 """What the pipeline asks of a device, be it the gateware or the golden model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.colour import Ycbcr
+from segsnn.golden.colour import Compact, Ycbcr
 from segsnn.golden.gate import Decision, GateSettings
 
-Image = NDArray[np.uint8] | Ycbcr  # RGB is [height, width, 3]
+Image = NDArray[np.uint8] | Ycbcr | Compact  # RGB is [height, width, 3]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +44,25 @@ class Device(Protocol):
         """
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]: ...
+
+
+Pending = Callable[[], list[RegionResult]]  # waits for the results of regions that were submitted
+
+
+@runtime_checkable
+class Queueing(Protocol):
+    """A device that works while its caller goes on."""
+
+    def submit(self, regions: Sequence[Image]) -> Pending: ...
+
+
+def submit(device: Device, regions: Sequence[Image]) -> Pending:
+    """`device.segment` in two halves, so that the next regions can follow before these are back.
+
+    The caller may change the regions' arrays as soon as this returns, use the device in any way
+    meanwhile, and collect in any order or never. A device that cannot queue segments at once.
+    """
+    if isinstance(device, Queueing):
+        return device.submit(regions)
+    results = device.segment(regions)
+    return lambda: results

@@ -1,6 +1,7 @@
 """The driver's only view of the hardware."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
 
 
 class Pipe(Protocol):
@@ -17,3 +18,21 @@ class Pipe(Protocol):
         """Send whole commands, and return the `replies` replies that they cause."""
 
     def close(self) -> None: ...
+
+
+PendingReplies = Callable[[], list[bytes]]  # waits for the replies to commands that were sent
+
+
+@runtime_checkable
+class QueueingPipe(Protocol):
+    """A pipe that takes more commands while replies are still on their way."""
+
+    def submit(self, commands: bytes, replies: int) -> PendingReplies: ...
+
+
+def submit_commands(pipe: Pipe, commands: bytes, replies: int) -> PendingReplies:
+    """`pipe.exchange` in two halves. A pipe that cannot queue exchanges at once."""
+    if isinstance(pipe, QueueingPipe):
+        return pipe.submit(commands, replies)
+    answers = pipe.exchange(commands, replies)
+    return lambda: answers

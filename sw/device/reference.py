@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.adaptive_gate import AdaptiveGate
-from segsnn.golden.colour import Ycbcr, to_rgb
+from segsnn.golden.colour import to_rgb
 from segsnn.golden.gate import Decision, Gate, GateSettings
 from segsnn.golden.model import Model
 from segsnn.hw.limits import MAX_WIDTH
-from segsnn.sw.device.interface import Device, Image, RegionResult
+from segsnn.sw.device.interface import Device, Image, Pending, RegionResult, submit
 
 
 class MismatchError(RuntimeError):
@@ -41,10 +41,9 @@ class GoldenDevice(GoldenGates):
         return MAX_WIDTH
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
-        images = (to_rgb(region) if isinstance(region, Ycbcr) else region for region in regions)
         return [
             RegionResult(result.mask, result.synaptic_ops, result.spikes, None)
-            for result in map(self._network, images)
+            for result in map(self._network, map(to_rgb, regions))
         ]
 
 
@@ -71,19 +70,25 @@ class VerifiedDevice:
         return decisions
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
-        results = self._device.segment(regions)
-        for result, golden in zip(results, self._golden.segment(regions), strict=True):
-            _compare("a mask's shape", result.mask.shape, golden.mask.shape)
-            if len(wrong := np.argwhere(result.mask != golden.mask)):
-                raise MismatchError(
-                    f"{len(wrong)} of a region's pixels differ from the golden model's, "
-                    f"the first at x = {wrong[0, 1]}, y = {wrong[0, 0]}"
-                )
-            for layer, spikes in golden.spikes.items():
-                found = result.spikes.get(layer), result.synaptic_ops.get(layer)
-                wanted = spikes, golden.synaptic_ops[layer]
-                _compare(f"spikes and synaptic operations of {layer!r}", found, wanted)
-        return results
+        return self.submit(regions)()
+
+    def submit(self, regions: Sequence[Image]) -> Pending:
+        pending, golden = submit(self._device, regions), self._golden.segment(regions)
+        return lambda: [_verified(*pair) for pair in zip(pending(), golden, strict=True)]
+
+
+def _verified(result: RegionResult, golden: RegionResult) -> RegionResult:
+    _compare("a mask's shape", result.mask.shape, golden.mask.shape)
+    if len(wrong := np.argwhere(result.mask != golden.mask)):
+        raise MismatchError(
+            f"{len(wrong)} of a region's pixels differ from the golden model's, "
+            f"the first at x = {wrong[0, 1]}, y = {wrong[0, 0]}"
+        )
+    for layer, spikes in golden.spikes.items():
+        found = result.spikes.get(layer), result.synaptic_ops.get(layer)
+        wanted = spikes, golden.synaptic_ops[layer]
+        _compare(f"spikes and synaptic operations of {layer!r}", found, wanted)
+    return result
 
 
 def _compare(what: str, found: object, golden: object) -> None:
