@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segsnn.golden.errors import InputError
+from segsnn.hw.limits import CORES, DEFAULT_CORE
 from segsnn.sw import models
-from segsnn.sw.gating import options as gating
+from segsnn.sw.device import PIXEL_FORMATS
 
 if TYPE_CHECKING:
     from segsnn.golden.model import Model
@@ -34,8 +35,14 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(models.SHIPPED)} or a model file; default: {models.DEFAULT_MODEL}",
     )
     parser.add_argument(
+        "--core",
+        choices=CORES,
+        default=DEFAULT_CORE,
+        help=f"the size of the core in `sim`; default: {DEFAULT_CORE}. A board reports its own",
+    )
+    parser.add_argument(
         "--pixels",
-        choices=gating.PIXEL_FORMATS,
+        choices=PIXEL_FORMATS,
         default="rgb",
         help="bits a pixel on the link: rgb 24, ycbcr420 12, compact 5; default: rgb",
     )
@@ -61,18 +68,18 @@ def open_segmenter(args: argparse.Namespace) -> Iterator[Segmenter]:
     if args.device == "golden":
         yield Segmenter(model=model, verify=args.verify, pixels=args.pixels)
     else:
-        with closing(_connect(args.device, args.waveform)) as pipe:
+        with closing(_connect(args)) as pipe:
             yield Segmenter(pipe, model=model, verify=args.verify, pixels=args.pixels)
 
 
-def _connect(device: str, waveform: Path | None) -> Pipe:
-    if device == "sim":
+def _connect(args: argparse.Namespace) -> Pipe:
+    if args.device == "sim":
         from segsnn.sim.pipe import SimulatedPipe
 
-        return SimulatedPipe(waveform=waveform)
+        return SimulatedPipe(CORES[args.core], waveform=args.waveform)
     from segsnn.sw.link import connect
 
-    return connect(device)
+    return connect(args.device)
 
 
 def _device(text: str) -> str:

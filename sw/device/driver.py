@@ -1,6 +1,5 @@
 """Runs a model on the gateware, simulated or on a board."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from weakref import WeakKeyDictionary
@@ -13,6 +12,7 @@ from segsnn.golden.gate import Decision, GateSettings
 from segsnn.golden.model import Model
 from segsnn.hw import protocol
 from segsnn.hw.limits import Limits
+from segsnn.hw.program import PixelForm
 from segsnn.hw.protocol import Opcode, Run
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command, header, read_field
@@ -26,7 +26,7 @@ class _Loaded:
     """What a device's tables hold. Every driver on one pipe sees the same record."""
 
     program: Program | None = None
-    form: tuple[int, int, bool] | None = None  # width, height, and whether YCbCr
+    form: tuple[int, int, PixelForm] | None = None  # with the width and height
     gate: GateSettings | None = None
 
 
@@ -79,7 +79,7 @@ class Accelerator:
         form = self._loaded.form
         for region in regions:
             height, width, _ = region.shape
-            if form != (form := (width, height, isinstance(region, Ycbcr))):
+            if form != (form := (width, height, form_of(region))):
                 commands.append(self._program.region_commands(*form))
             words = pixel_words(region)
             commands += [header(Opcode.SEGMENT, len(words)), words.data]
@@ -94,21 +94,13 @@ class Accelerator:
             self._loaded.program, self._loaded.form = self._program, None
 
     def _read_region(self, reply: bytes, shape: tuple[int, ...]) -> RegionResult:
-        tasks = self._program.tasks
-        words = np.frombuffer(reply, "<u4")
-        end = -1 - 2 * (len(tasks) + 1)
-        runs, (cycles, *counters) = words[:end], words[end:].tolist()
+        runs, cycles, synaptic_ops, spikes = self._program.read_reply(reply)
         height, width, _ = shape
         lengths = read_field(Run, "length", runs)
         if lengths.sum() != height * width:
             raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")
         mask = read_field(Run, "class_id", runs).astype(np.uint8).repeat(lengths)
-
-        operations, spikes = Counter[str](), Counter[str]()
-        for task, taps, fired in zip(tasks, counters[0::2], counters[1::2], strict=False):
-            operations[task.layer.name] += taps * (task.channels.stop - task.channels.start)
-            spikes[task.layer.name] += fired
-        return RegionResult(mask.reshape(height, width), dict(operations), dict(spikes), cycles)
+        return RegionResult(mask.reshape(height, width), synaptic_ops, spikes, cycles)
 
 
 def identify(pipe: Pipe) -> Limits:
@@ -120,6 +112,12 @@ def identify(pipe: Pipe) -> Limits:
             "build and flash it again with this version of segsnn"
         )
     return Limits(**{f.name: value for f, value in zip(fields(Limits), values, strict=True)})
+
+
+def form_of(region: Image) -> PixelForm:
+    if isinstance(region, Compact):
+        return PixelForm.COMPACT
+    return PixelForm.YCBCR420 if isinstance(region, Ycbcr) else PixelForm.RGB
 
 
 def pixel_words(region: Image) -> NDArray[np.uint32]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from segsnn.golden.colour import LUMA_STEPS, Compact, Ycbcr
+from segsnn.sw.device import PixelFormat
 from segsnn.sw.device.interface import Image
 from segsnn.sw.frames import Pixels
 
@@ -15,8 +16,7 @@ _CHOICES = np.searchsorted(np.multiply(LUMA_STEPS, _TOP_LEVEL + 0.5), range(256)
 _STEPS = np.take(LUMA_STEPS, _CHOICES).astype(np.uint8)
 
 
-def encode(pixels: Pixels, form: str) -> Image:
-    """`form` is `rgb`, `ycbcr420` or `compact`."""
+def encode(pixels: Pixels, form: PixelFormat) -> Image:
     return pixels if form == "rgb" else {"ycbcr420": to_ycbcr, "compact": to_compact}[form](pixels)
 
 

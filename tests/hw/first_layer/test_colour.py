@@ -7,8 +7,9 @@ from PIL import Image
 
 from segsnn.golden.colour import Ycbcr, to_rgb
 from segsnn.hw.first_layer import colour
+from segsnn.hw.lib.parts import delayed
 from segsnn.sim.bench import run_cocotb, start
-from segsnn.sw.device.ycbcr import encode
+from segsnn.sw.device.pixel_forms import to_ycbcr
 from tests.hw.ports import bench, join
 
 
@@ -19,7 +20,7 @@ class Converter(wiring.Component):
     def elaborate(self, platform):
         m = Module()
         luma, *chroma = (self.ycbcr.word_select(i, 8) for i in range(3))
-        m.d.comb += self.rgb.eq(colour.to_rgb(m, [luma], chroma))
+        m.d.comb += self.rgb.eq(colour.to_rgb(m, [delayed(m, luma, colour.LUMA_LAG)], chroma))
         return m
 
 
@@ -39,7 +40,7 @@ def test_the_matrix_is_jpegs_and_a_plain_colour_survives():
     pillows = Image.frombytes("YCbCr", (len(values), 1), values.tobytes()).convert("RGB")
     assert np.abs(rgb - np.asarray(pillows, int)[0]).max() <= 1
     blocks = rgb[None].repeat(2, axis=1).repeat(3, axis=0)[:, :-1]
-    assert np.abs(to_rgb(encode(blocks)) - blocks.astype(int)).max() <= 2
+    assert np.abs(to_rgb(to_ycbcr(blocks)) - blocks.astype(int)).max() <= 2
 
 
 @bench
