@@ -28,8 +28,10 @@ def atomic_write(path: Path, *, sync: bool = True) -> Iterator[Path]:
                 os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):
-            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        is_about_it = not error.filename or str(partial) in (error.filename, error.filename2)
+        if error.errno and is_about_it:
+            cause = f"cannot be written: {os.strerror(error.errno)}"
+            raise OSError(error.errno, cause, str(path)) from error
         raise
     finally:
         if os.path.lexists(partial):

@@ -10,13 +10,14 @@ import contextlib
 import errno
 import importlib
 import json
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import metadata
 from typing import TypeAlias
 
 from segsnn.golden.errors import InputError, command_line_message
+from segsnn.sw.cli.signals import ended_by_sigterm
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -43,6 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="segsnn", description="Segment driving video with a spiking network on an FPGA."
     )
+    parser.add_argument(
+        "--version", action="version", version=f"segsnn {metadata.version('segsnn')}"
+    )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
         importlib.import_module(f"{__name__}.{name}").add_parser(subparsers)
@@ -60,12 +64,11 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success, 2 for wrong usage or bad input, and 1 otherwise."""
     args = build_parser().parse_args(argv)
-    # A terminated command cleans up as it does after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Our own limit on an image's pixels is the lower, and says so itself.
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
+    summary_stream = sys.stderr if args.json else sys.stdout
     try:
-        with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
+        with ended_by_sigterm(), contextlib.redirect_stdout(summary_stream):
             result = args.run(args)
     except InputError as error:
         return _fail(command_line_message(error), 2)

@@ -5,13 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
-from segsnn.sw.cli import Subparsers, device_options, values
+from segsnn.sw.cli import Subparsers, values
+from segsnn.sw.models import DEFAULT_MODEL, SHIPPED, open_model
 
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("export-nir", help="write a model as a NIR graph")
     add = parser.add_argument
-    add("model", type=Path, nargs="?", metavar="MODEL", help="default: the shipped model")
+    add(
+        "model",
+        nargs="?",
+        default=DEFAULT_MODEL,
+        metavar="MODEL",
+        help=f"a file, or one of {', '.join(SHIPPED)}; default: {DEFAULT_MODEL}",
+    )
     add("--out", type=Path, required=True, metavar="FILE", help="a new file")
     add(
         "--size",
@@ -27,7 +34,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.nir.exporter import export_nir
     from segsnn.sw.nir.settings import SNNTORCH_DT
 
-    model = device_options.open_model(args)
+    model = open_model(args.model)
     nodes = export_nir(model, args.out, size=args.size)
     width, height = args.size
     print(

@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 import sys
 from dataclasses import asdict, fields, replace
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.text import printable
-from segsnn.sw.cli import Subparsers, input_options
+from segsnn.sw.cli import Subparsers, input_options, values
 from segsnn.sw.cli.tables import table
 from segsnn.sw.nir.settings import FRAMEWORKS, MIN_AGREEMENT, READOUTS, RESETS, Original
 
@@ -44,8 +43,10 @@ def add_parser(subparsers: Subparsers) -> None:
     ).add_argument
     add("--classes", type=Path, metavar="FILE", help="a name on each line, in the order of the ids")
     add("--time-steps", type=int, metavar="T", help="for which it sees each image: 1 to 4")
-    add("--mean", type=_numbers, metavar="R,G,B", help="it reads (pixel / 255 - mean) / std")
-    add("--std", type=_numbers, metavar="R,G,B", help="one number or three; 1/255 is a number")
+    add("--mean", type=values.numbers, metavar="R,G,B", help="it reads (pixel / 255 - mean) / std")
+    add(
+        "--std", type=values.numbers, metavar="R,G,B", help="one number or three; 1/255 is a number"
+    )
     add("--framework", choices=FRAMEWORKS, help="what wrote the file, which sets how it leaks")
     add("--dt", type=float, help="the time step, in the units of tau; default: the framework's")
     add("--reset", choices=RESETS, help="what a spike does to the voltage")
@@ -140,10 +141,3 @@ def _describe(imported: Imported) -> str:
         f"the core takes regions up to {imported.widest_region} pixels wide",
     ]
     return "\n".join(lines)
-
-
-def _numbers(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(Fraction(part)) for part in text.split(","))
-    except (ValueError, ArithmeticError):
-        raise argparse.ArgumentTypeError(f"{text!r} is not numbers joined by commas") from None

@@ -6,6 +6,7 @@ import argparse
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,25 +45,22 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
-    from segsnn.sw.output.run_folder import RunFolder
+    from segsnn.sw.output.run_folder import open_run_folder
 
-    folders = [
-        RunFolder(
-            args.out / recording.name if len(jobs) > 1 else args.out,
-            recording.names,
-            recording.rate if args.video else None,
-        )
-        for recording, _ in jobs
-    ]
     runs = []
-    with device_options.open_segmenter(args) as segmenter:
+    with ExitStack() as stack:
+        folders = []
+        for recording, _ in jobs:
+            path = args.out / recording.name if len(jobs) > 1 else args.out
+            video_rate = recording.rate if args.video else None
+            folders.append(stack.enter_context(open_run_folder(path, recording.names, video_rate)))
+        segmenter = stack.enter_context(device_options.open_segmenter(args))
         for (recording, gating), folder in zip(jobs, folders, strict=True):
             try:
                 runs.append(_segment_one(args, segmenter, recording, gating, folder))
             except BaseException:
-                folder.abandon()
-                if folder.frames:
-                    print(f"{folder.frames} finished frames are in {folder.work}", file=sys.stderr)
+                if what_is_left := folder.abandon():
+                    print(what_is_left, file=sys.stderr)
                 raise
             print(_describe(runs[-1]))
     return {"runs": runs}
@@ -76,6 +74,8 @@ def _segment_one(
     folder: RunFolder,
 ) -> dict[str, Any]:
     from tqdm import tqdm
+
+    from segsnn.sw.frames import UNRECORDED
 
     header: dict[str, Any] = {
         "input": recording.name,
@@ -97,6 +97,8 @@ def _segment_one(
     ):
         header["gate"]["regions"] = gating.grid(result.mask.shape[1])
         folder.add(frame, result, segmenter.model, header)
+        if recording.events and folder.frames > 1:  # the first frame has no interval before it
+            totals.update(frames_unrecorded=int(frame.events is UNRECORDED))
         totals.update(
             frames=1,
             regions=len(result.regions),
@@ -105,6 +107,8 @@ def _segment_one(
             **({} if result.cycles is None else {"cycles": result.cycles}),
         )
     summary = {**totals, "seconds": round(time.perf_counter() - start, 3)}
+    if "frames_unrecorded" in totals:
+        summary["event_coverage"] = 1 - totals["frames_unrecorded"] / (totals["frames"] - 1)
     folder.finish(summary)
     return {"out": str(folder.folder), **header, **summary}
 
@@ -118,6 +122,8 @@ def _describe(run: dict[str, Any]) -> str:
         f"{run['regions'] - run['regions_segmented']} reused",
         f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
     ]
+    if run["events"] == "recorded" and frames > 1:
+        lines.insert(2, _describe_coverage(frames - 1, run["frames_unrecorded"]))
     if run.get("cycles"):
         lines.append(
             device_options.describe_speed(run["device"], run["clock_hz"], run["cycles"] / frames)
@@ -125,3 +131,12 @@ def _describe(run: dict[str, Any]) -> str:
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
     return "\n  ".join([*lines, f"masks, overlay.png and run.json are in {run['out']}"])
+
+
+def _describe_coverage(frames: int, unrecorded: int) -> str:
+    covered = frames - unrecorded
+    rest = "; the rest were segmented whole" if unrecorded else ""
+    return (
+        f"the events cover {covered} of the {frames} frames after the first "
+        f"({100 * covered // frames}%){rest}"
+    )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.cli import Subparsers, device_options, input_options
+from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.evaluate import add_dataset_options, open_drives
 from segsnn.sw.gating.options import BUDGET, PAPER_REFRESH, Gating
+from segsnn.sw.models import DEFAULT_MODEL, open_model
 from segsnn.sw.sweep import paper
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ PATIENCE = timedelta(days=7)  # for the process with the longest sequence, on `s
 class Job(NamedTuple):
     """All that is run on one drive with one model: a drive at each pace."""
 
-    model: Path | None
+    model: str
     paces: dict[str, Drive]
 
 
@@ -39,17 +41,21 @@ def add_parser(subparsers: Subparsers) -> None:
     add_dataset_options(parser, "what `eval` takes, or what `run` takes if there are no labels")
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier sweep's")
-    add("--flow-model", type=Path, metavar="FILE", help="for Table 6 on DSEC; default: --model")
+    add("--flow-model", metavar="MODEL", help="for Table 6 on DSEC; default: --model")
     input_options.add_input_options(parser)
     add = parser.add_argument_group("gates").add_argument
     add(
         "--thresholds",
-        type=_numbers,
+        type=values.numbers,
         metavar="X,Y,...",
         help="default: the paper's, or a fifth of them for simulated events",
     )
     add(
-        "--budgets", type=_numbers, default=BUDGETS, metavar="X,Y,...", help="default: 0.075 to 0.5"
+        "--budgets",
+        type=values.numbers,
+        default=BUDGETS,
+        metavar="X,Y,...",
+        help="default: 0.075 to 0.5",
     )
     add("--overlap", type=int, default=Gating.overlap, metavar="PX", help="default: %(default)s")
     add(
@@ -66,51 +72,54 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.datasets.provenance import trained_on
     from segsnn.sw.scoring.evaluation import Confusion
     from segsnn.sw.sweep.plan import Settings
-    from segsnn.sw.sweep.report import REPORT, SweepFolder
+    from segsnn.sw.sweep.report import REPORT, open_sweep_folder
     from segsnn.sw.sweep.results import Results
     from segsnn.sw.sweep.tables import make_tables
     from segsnn.sw.training.processes import join_team
 
     if args.waveform:
         raise InputError("--waveform: a sweep is many runs; record one with `run` or `eval`")
+    args = _with(args, model=args.model or DEFAULT_MODEL)
     jobs = list(_plan(args))
     first = jobs[0].paces["full rate"]
     events = _events_of([drive for job in jobs for drive in job.paces.values()])
     share = SIMULATED_SHARE if events == "simulated" else 1
     thresholds = args.thresholds or [round(share * each, 3) for each in paper.THRESHOLDS]
-    settings = Settings(thresholds, args.budgets, args.overlap, args.refresh)
+    settings = Settings(
+        sorted(set(thresholds)), sorted(set(args.budgets)), args.overlap, args.refresh
+    )
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
-    models = {job.model: device_options.open_model(_with(args, model=job.model)) for job in jobs}
+    models = {name: open_model(name) for name in {job.model for job in jobs}}
     for model in models.values():
         Confusion(model, first.dataset)  # and so are classes that do not match
 
-    with join_team(PATIENCE) as team:
+    with join_team(PATIENCE) as team, ExitStack() as stack:
         if team.size > 1 and "://" in args.device:
             raise InputError("--device: a board serves one process, so run it without torchrun")
-        folder = team.from_first(lambda: SweepFolder(args.out))
+        folder = team.from_first(lambda: stack.enter_context(open_sweep_folder(args.out)))
         mine = list(enumerate(jobs))[team.rank :: team.size]
         shares = team.gather(
             {i: _run_job(_with(args, model=j.model), j, settings) for i, j in mine}
         )
         if team.rank > 0:
             return {}
-    runs: dict[str, Results] = {}
-    outcomes = {index: outcome for each in shares for index, outcome in each.items()}
-    for index, job in enumerate(jobs):
-        for pace, drive in job.paces.items():
-            empty = Results({}, trained_on(models[job.model]), outcomes[index].clock_hz)
-            runs.setdefault(pace, empty).drives[drive.name] = outcomes[index].paces[pace]
-    kind = first.dataset.kind if first.dataset else args.dataset.name
-    facts = {
-        "dataset": kind,
-        "device": args.device,
-        "pixels": args.pixels,
-        "events": events,
-        "regions_segmented_now": sum(outcome.segmented for outcome in outcomes.values()),
-    }
-    weights = sum(layer.weight.size for layer in models[args.model].layers)
-    tables = list(make_tables(runs, weights, bool(first.dataset) and kind.startswith("DSEC")))
-    record = folder.write(facts, tables, runs)
+        runs: dict[str, Results] = {}
+        outcomes = {index: outcome for each in shares for index, outcome in each.items()}
+        for index, job in enumerate(jobs):
+            for pace, drive in job.paces.items():
+                empty = Results({}, trained_on(models[job.model]), outcomes[index].clock_hz)
+                runs.setdefault(pace, empty).drives[drive.name] = outcomes[index].paces[pace]
+        kind = first.dataset.kind if first.dataset else args.dataset.name
+        facts = {
+            "dataset": kind,
+            "device": args.device,
+            "pixels": args.pixels,
+            "events": events,
+            "regions_segmented_now": sum(outcome.segmented for outcome in outcomes.values()),
+        }
+        weights = sum(layer.weight.size for layer in models[args.model].layers)
+        tables = list(make_tables(runs, weights, bool(first.dataset) and kind.startswith("DSEC")))
+        record = folder.write(facts, tables, runs)
     print(
         f"{kind}, with {events or 'no'} events: {len(record['tables'])} tables and {len(runs)} "
         f"plots are in {args.out / REPORT}"
@@ -174,10 +183,3 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
 
 def _with(args: argparse.Namespace, **changes: Any) -> argparse.Namespace:
     return argparse.Namespace(**vars(args) | changes)
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return sorted({float(part) for part in text.split(",")})
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not numbers joined by commas") from None

@@ -1,20 +1,23 @@
 """The types of options' values."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
+from fractions import Fraction
 
 
 def pair(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d+)[xX](\d+)", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not two numbers joined by x")
     return int(match[1]), int(match[2])
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """Decimals or fractions, joined by commas."""
+    try:
+        return tuple(float(Fraction(part)) for part in text.split(","))
+    except (ValueError, ArithmeticError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not numbers joined by commas") from None
 
 
 def frame_slice(text: str) -> slice:

@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError
-from segsnn.golden.model_file import write_atomically
 from segsnn.sw.extras import needs_extra
 from segsnn.sw.readers.files import reading
 
@@ -64,7 +64,8 @@ def write_nir(graph: Any, path: Path) -> None:
     nir.write(data, graph)
     check_new(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, data.getvalue())
+    with atomic_write(path) as partial:
+        partial.write_bytes(data.getvalue())
 
 
 def _check_contents(file: Any) -> None:

@@ -1,6 +1,7 @@
 """A run as a video: each frame, its events, and its mask with the gate's decisions."""
 
-import os
+from collections.abc import Generator
+from contextlib import AbstractContextManager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -9,25 +10,41 @@ from PIL import Image, ImageOps
 
 
 class Movie:
-    """Takes the size of its first picture. It lies under a hidden name until `finish`."""
+    """Takes the size of its first picture.
 
-    def __init__(self, path: Path, rate: Fraction) -> None:
-        self._path, self._partial = path, path.with_name(f".{os.getpid()}.video")
-        self._file = av.open(str(self._partial), "w", "mp4")
-        self._stream = self._file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
-        self._size: tuple[int, int] | None = None
+    `destination` yields the path to write to. It ends well only in `finish`.
+    """
+
+    def __init__(self, destination: AbstractContextManager[Path], rate: Fraction) -> None:
+        self._encoder = _encode(destination, rate)
+        next(self._encoder)
 
     def add(self, picture: Image.Image) -> None:
-        if self._size is None:
-            self._size = picture.width + picture.width % 2, picture.height + picture.height % 2
-            self._stream.width, self._stream.height = self._size
-        frame = av.VideoFrame.from_image(ImageOps.pad(picture, self._size))  # type: ignore[no-untyped-call]
-        self._file.mux(self._stream.encode(frame))
+        self._encoder.send(picture)
 
     def finish(self) -> None:
-        self._file.mux(self._stream.encode(None))
-        self._file.close()
-        self._partial.rename(self._path)
+        with suppress(StopIteration):
+            self._encoder.send(None)
 
     def abandon(self) -> None:
-        self._partial.unlink(missing_ok=True)
+        with suppress(OSError, RuntimeError):
+            self._encoder.close()
+
+
+def _encode(
+    destination: AbstractContextManager[Path], rate: Fraction
+) -> Generator[None, Image.Image | None, None]:
+    """Encode the pictures that are sent, up to None."""
+    try:
+        with destination as path, av.open(str(path.absolute()), "w", "mp4") as file:
+            stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+            size = None
+            while picture := (yield):
+                if size is None:
+                    size = picture.width + picture.width % 2, picture.height + picture.height % 2
+                    stream.width, stream.height = size
+                frame = av.VideoFrame.from_image(ImageOps.pad(picture, size))  # type: ignore[no-untyped-call]
+                file.mux(stream.encode(frame))
+            file.mux(stream.encode(None))
+    except av.FFmpegError as error:
+        raise RuntimeError(f"the video cannot be encoded: {error.strerror}") from error

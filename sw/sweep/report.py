@@ -4,15 +4,17 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from segsnn.golden.errors import InputError
-from segsnn.golden.model_file import write_atomically
+from segsnn.golden.atomic import atomic_write, remove_partial_files
+from segsnn.golden.errors import InputError, Option
 from segsnn.sw.output import markdown
+from segsnn.sw.output.lock import locked_folder
 from segsnn.sw.readers.files import list_folder
 from segsnn.sw.scoring.operations import ENERGY_METHOD
 from segsnn.sw.sweep.results import Results
@@ -28,17 +30,18 @@ class SweepFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._earlier: list[str] = []
-        if folder.exists() and list_folder(folder):
+        if list_folder(folder):
             try:
                 record = json.loads((folder / RECORD).read_bytes())
                 self._earlier = {FORMAT: record["files"]}[record["format"]]
             except (OSError, ValueError, KeyError, TypeError):
                 raise InputError(
-                    f"--out: {folder} is not an earlier sweep's folder: choose a new or empty one"
+                    f"{Option('out')}: {folder} is not an earlier sweep's folder: "
+                    "choose a new or empty one"
                 ) from None
         else:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._record({}, [])
+            self._claim([])
+        remove_partial_files(folder)
 
     def write(
         self, facts: Mapping[str, Any], tables: Sequence[Table], runs: Mapping[str, Results]
@@ -57,19 +60,32 @@ class SweepFolder:
         present = {path.name for path in self.folder.iterdir()}
         for name in sorted(present & files.keys() - set(self._earlier)):
             raise InputError(
-                f"--out: the sweep would overwrite {self.folder / name}, which no sweep made"
+                f"{Option('out')}: the sweep would overwrite {self.folder / name}, "
+                "which no sweep made"
             )
-        self._record({}, sorted({*self._earlier, *files}))
-        for name in present & set(self._earlier) - files.keys():
-            (self.folder / name).unlink()
-        for name, data in files.items():
-            write_atomically(self.folder / name, data)
-        return self._record({**facts, "tables": {t.name: t.rows for t in tables}}, list(files))
-
-    def _record(self, results: Mapping[str, Any], files: list[str]) -> dict[str, Any]:
-        record = {"format": FORMAT, "complete": bool(results), "files": files, **results}
-        write_atomically(self.folder / RECORD, json.dumps(record, indent=1).encode())
+        record = {"format": FORMAT, "complete": True, "files": list(files), **facts}
+        record["tables"] = {table.name: table.rows for table in tables}
+        # All is written before anything is replaced, so a full disk costs no earlier result.
+        # The files then take their names in reverse order, and so the record last.
+        with ExitStack() as written:
+            for name, data in {RECORD: json.dumps(record, indent=1).encode(), **files}.items():
+                written.enter_context(atomic_write(self.folder / name)).write_bytes(data)
+            self._claim(sorted({*self._earlier, *files}))
+            for name in present & set(self._earlier) - files.keys():
+                (self.folder / name).unlink()
         return record
+
+    def _claim(self, files: list[str]) -> None:
+        """Mark the sweep unfinished, and these files, if they exist, as its own."""
+        with atomic_write(self.folder / RECORD) as partial:
+            partial.write_text(json.dumps({"format": FORMAT, "complete": False, "files": files}))
+
+
+@contextmanager
+def open_sweep_folder(folder: Path) -> Iterator[SweepFolder]:
+    """A `SweepFolder` that no other command can write to meanwhile."""
+    with locked_folder(folder):
+        yield SweepFolder(folder)
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:

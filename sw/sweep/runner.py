@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.sw.frames import UNRECORDED, Frame, size_of
 from segsnn.sw.gating.layout import Layout
 from segsnn.sw.gating.motion import Motion
@@ -45,7 +45,8 @@ def run_gates(
             }
         elif size != first_size:
             raise InputError(
-                f"frame {frame.name}: the size changes, but a gate reuses masks: give --size"
+                f"frame {frame.name}: the size changes, but a gate reuses masks: "
+                f"give {Option('size')}"
             )
         began = time.perf_counter()
         events = None if frame.events is UNRECORDED else frame.events

@@ -1,10 +1,12 @@
 """`segsnn run`, and what it does to its output folder."""
 
 import json
+import resource
 import signal
 import subprocess
 import sys
 import time
+from importlib import metadata
 
 import h5py
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 from PIL import Image
 
 from segsnn.golden.integer import IntegerNetwork
+from segsnn.sw.cli import main
 from segsnn.sw.device.reference import GoldenDevice
 from tests.sw.helpers import (
     OFFSET,
@@ -169,6 +172,70 @@ def test_an_interrupted_run_is_valid_and_can_be_run_again(tmp_path, model_file, 
     assert len(listed(out)) >= 1 and not report(out)["complete"]
     assert run(folder, "--frames", "5:6").status == 0
     assert listed(out) == ["5"]
+
+
+@pytest.mark.parametrize("command", ["run", "demo", "sweep"])
+def test_a_folder_that_a_run_is_using_is_refused(
+    images, run, model_file, out, monkeypatch, command
+):
+    def meet_another(device, regions):
+        if (out / "masks/a.png").exists() and not statuses:
+            statuses.append(None)
+            before = contents(out)
+            statuses[0] = main([str(word) for word in (*words, "--out", out)])
+            assert contents(out) == before
+        return segment(device, regions)
+
+    words = [command, *[images] * (command != "demo"), "--device", "golden", "--model", model_file]
+    segment, statuses = GoldenDevice.segment, []
+    monkeypatch.setattr(GoldenDevice, "segment", meet_another)
+    result = run(images)
+    assert (result.status, statuses) == (0, [2])
+    assert f"--out: {out} is in use by another segsnn command" in result.stderr
+    assert listed(out) == ["a", "b", "c"] and report(out)["complete"]
+
+
+@pytest.mark.parametrize("missing", [1, 3000])
+def test_a_video_that_does_not_fit_leaves_the_run_incomplete(images, run, out, missing):
+    assert run(images, "--video").status == 0
+    before = contents(out)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["video.mp4"]) - missing, limits[1]))
+    try:
+        result = run(images, "--video")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result.status == 2 and "video.mp4: cannot be written: File too large" in result.stderr
+    assert contents(out).items() >= before.items()
+    assert not report(out / "unfinished")["complete"]
+    assert len(contents(out / "unfinished")) == 1 + len(listed(out / "unfinished"))
+
+
+def test_sigterm_ends_a_command_that_is_stuck():
+    prelude = """
+import concurrent.futures, time
+from segsnn.sw.cli import demo, signals
+signals.GRACE_SECONDS = 0.2
+def run(args):
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        stuck = pool.submit(time.sleep, 600)
+        print(flush=True)
+        stuck.result()
+demo.run = run
+"""
+    with start("demo", prelude=prelude) as process:
+        process.stdout.readline()
+        process.terminate()
+        try:
+            assert process.wait(30) == 1
+        finally:
+            process.kill()
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"segsnn {metadata.version('segsnn')}\n"
 
 
 def test_help_imports_nothing_heavy():
