@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.integer import IntegerNetwork, upsample_argmax
 from segsnn.golden.model import Model
 from segsnn.sw.frames import Pixels
@@ -90,7 +90,7 @@ def _equal_pixels(mask: Any, given: Any, grid: tuple[int, ...], scale: int) -> f
         mask = mask[::scale, ::scale][: grid[0], : grid[1]]
     if given.shape != mask.shape:
         raise InputError(
-            f"--masks: one has shape {given.shape}, but its image has {mask.shape} "
+            f"{Option('masks')}: one has shape {given.shape}, but its image has {mask.shape} "
             f"and the scores {grid}"
         )
     return float(np.mean(given == mask))

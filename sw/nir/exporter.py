@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from segsnn.golden.errors import Option
 from segsnn.golden.model import PIXEL_OFFSET, Layer, Model, layer_scales
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.compiler.rings import cells, reach
@@ -29,7 +30,7 @@ def export_nir(
 ) -> dict[str, str]:
     """Write a new file for images of `size`, width first. Returns each layer's last node."""
     check_new(Path(path))
-    check_frame_size(*size, "--size")
+    check_frame_size(*size, f"{Option('size')}")
     shapes = {
         name: (cells(size[1], scale), cells(size[0], scale))
         for name, scale in layer_scales(model.layers).items()
@@ -37,6 +38,7 @@ def export_nir(
     nodes = {"input": nir.Input(np.array([3, size[1], size[0]]))}
     edges = []
     ends: dict[str, str] = {}
+    waits = []
     for number, layer in enumerate(model.layers):
         # Simulators turn these names into Python identifiers.
         name = f"l{number}_{re.sub('[^0-9A-Za-z]', '_', layer.name)}"
@@ -51,6 +53,10 @@ def export_nir(
             dilation=int(layer.dilation),
             groups=1,
         )
+        if number and (before := model.layers[number - 1].name) not in layer.sources:
+            waits.append(wait := f"{name}_wait")
+            nodes[wait] = _zeros(nodes[ends[before]], nodes[ends[layer.sources[0]]])
+            edges += [(ends[before], wait), (wait, end)]
         edges += [(source, end) for source in [ends[each] for each in layer.sources] or ["input"]]
         if threshold is not None:
             edges.append((end, end := f"{name}_lif"))
@@ -68,11 +74,34 @@ def export_nir(
             for name, colour in zip(model.classes, model.colours, strict=True)
         },
         "layers": {node: name for name, node in ends.items()},
+        "waits": waits,
         "provenance": dict(model.provenance),
     }
     graph = nir.NIRGraph(nodes, [*edges, (end, "output")], {METADATA_KEY: json.dumps(metadata)})
     write_nir(graph, Path(path))
     return ends
+
+
+def _zeros(read: Any, like: Any) -> Any:
+    """A convolution that reads one node's output, and gives zeros in the shape of another's.
+
+    Norse follows edges depth first, and runs a node on whichever inputs are ready. So one path must
+    pass through every layer in order, and this node joins two that would else lie side by side.
+    """
+    (inputs, *sides), (outputs, *wanted) = (node.output_type["output"] for node in (read, like))
+    stride = int(max(-(-np.array(sides) // wanted)))
+    # A 2x2 kernel takes its dilation off a side, and padding adds an even number.
+    growth = (np.array(wanted) - 1) * stride + 1 - sides
+    padding = np.maximum(growth, 0) // 2 + 1
+    return nir.Conv2d(
+        input_shape=tuple(sides),
+        weight=np.zeros((outputs, inputs, 2, 2), np.float32),
+        bias=np.zeros(outputs, np.float32),
+        stride=stride,
+        padding=tuple(padding.tolist()),
+        dilation=tuple((2 * padding - growth).tolist()),
+        groups=1,
+    )
 
 
 def _levelled(layer: Layer, time_steps: int) -> tuple[Any, Any, Any]:

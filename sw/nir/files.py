@@ -3,6 +3,7 @@
 import io
 import math
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,11 @@ class NirFile:
     nodes: dict[str, Any] = field(default_factory=dict)
     edges: list[tuple[str, str]] = field(default_factory=list)
     metadata: str = "{}"
+
+    def without(self, names: Collection[str]) -> "NirFile":
+        nodes = {name: node for name, node in self.nodes.items() if name not in names}
+        edges = [edge for edge in self.edges if not any(end in names for end in edge)]
+        return NirFile(nodes, edges, self.metadata)
 
 
 def read_nir(path: Path) -> NirFile:

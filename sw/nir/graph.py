@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import DILATIONS, KERNELS, STRIDES
 from segsnn.sw.nir.files import NirFile, nir
 from segsnn.sw.nir.settings import SNNTORCH_DT, Original
@@ -16,6 +16,11 @@ Floats = NDArray[np.float64]
 
 MAX_CHANNELS = 512  # past the 384 of a ring, but few enough to fold and then refuse
 _NORSE_DT = 1e-3
+_SPIKINGJELLY_DT = 1e-4
+_FIRE_AT_THRESHOLD = ("sinabs", "spikingjelly")  # NIR's neurons fire only above it
+# These mean by an r of 1 that a neuron with no leak adds its whole current, whatever their dt.
+_WRITE_R_AS_ONE = ("snntorch", "norse", "sinabs")
+_WHAT_IS_DT = f"the time step, which {Option('framework')} also sets"
 _LOST_SUM = (
     "The exporters of snnTorch and sinabs do not see a `+` in `forward`: "
     "pass the summands to a module as its arguments"
@@ -138,20 +143,50 @@ def _order(file: NirFile) -> tuple[list[str], dict[str, list[str]]]:
 
 
 def _with_dt(original: Original, file: NirFile) -> Original:
-    """Fill in the time step that the framework takes. Only snnTorch's files show their own."""
-    leaky = [node for node in file.nodes.values() if isinstance(node, nir.LIF | nir.LI)]
-    if original.dt is not None or not leaky:
+    """Fill in the time step that the framework takes. snnTorch's files are known by theirs."""
+    if original.dt is not None:
         return original
+    nodes = file.nodes.values()
     try:
-        pairs = [(float(np.min(node.tau)), float(np.min(node.r))) for node in leaky]
+        leaky = [
+            (float(np.min(node.tau)), float(np.min(node.r)))
+            for node in nodes
+            if isinstance(node, nir.LIF | nir.LI)
+        ]
+        leakless = [float(np.min(node.r)) for node in nodes if isinstance(node, nir.IF)]
     except (ValueError, TypeError):
         raise InputError("a neuron's tau or r is not an array of numbers") from None
-    if original.framework is None and np.allclose(*(np.transpose(pairs) / [[SNNTORCH_DT], [1]])):
-        original = replace(original, framework="snntorch")
-    # Norse 1.1 writes tau * dt in place of tau, which would be shorter than a step.
-    norse = _NORSE_DT**2 if min(pairs)[0] < 0.999 * _NORSE_DT else _NORSE_DT
-    steps = {None: None, "snntorch": SNNTORCH_DT, "norse": norse, "sinabs": 1.0}
-    return replace(original, dt=steps[original.framework])
+    framework = original.framework
+    if not framework and leaky and all(np.isclose(tau / SNNTORCH_DT, r) for tau, r in leaky):
+        framework = "snntorch"
+    dt = {None: None, "snntorch": SNNTORCH_DT, "norse": _NORSE_DT, "sinabs": 1.0}.get(framework)
+    if framework == "norse" and any(tau < 0.999 * _NORSE_DT for tau, _ in leaky):
+        dt = _NORSE_DT**2  # Norse 1.1 writes tau * dt, which would be shorter than a step
+    if framework == "spikingjelly":
+        # Its exporter takes any dt. An IF shows it, and so does a LIF without `decay_input`.
+        shown = [1 / r for r in leakless if r > 0] + [tau / r for tau, r in leaky if r > 1]
+        dt = shown[0] if shown else _SPIKINGJELLY_DT
+    return replace(original, framework=framework, dt=dt)
+
+
+def _leaky_step(tau: Floats, r: Floats, original: Original) -> tuple[Floats, Floats]:
+    """What a step keeps of the voltage and adds of the current: tau * dv/dt = r * current - v."""
+    dt = original.require("dt", _WHAT_IS_DT)
+    if not (tau > 0).all() or (original.framework != "sinabs" and tau.min() < 0.999 * dt):
+        raise InputError(f"its tau of {tau.min():g} is shorter than the {Option('dt')} of {dt:g}")
+    loss = -np.expm1(-dt / tau) if original.framework == "sinabs" else dt / tau
+    endless = np.isinf(tau) & np.isinf(r)  # what snnTorch writes for a beta of 1
+    return 1 - loss, np.where(endless, 1, np.where(endless, 1, r) * loss)
+
+
+def _leakless_gain(r: Floats, original: Original, *, fires: bool) -> Floats:
+    """What a step adds of the current, by NIR's equation dv/dt = r * current."""
+    if original.framework in _WRITE_R_AS_ONE and (r == 1).all():
+        return r
+    # With no dt, an r of 1 can only mean the same. Scores keep their order at any scale.
+    if original.dt is None and ((r == 1).all() or not fires):
+        return r
+    return r * float(original.require("dt", _WHAT_IS_DT))
 
 
 def _neurons(node: Any, channels: int, graph: Graph, *, is_last: bool) -> Neurons:
@@ -165,28 +200,24 @@ def _neurons(node: Any, channels: int, graph: Graph, *, is_last: bool) -> Neuron
             raise InputError(f"its {name} is not 0: the core's neurons rest at and reset to 0")
     if isinstance(node, nir.Threshold):
         return Neurons(np.zeros(channels), np.ones(channels), _finite(parameter("threshold")))
-    decay, gain = np.ones(channels), parameter("r")
-    if isinstance(node, nir.LIF | nir.LI):
-        dt = original.require("dt", "the time step, which --framework also sets")
-        tau = parameter("tau")
-        if not (tau > 0).all() or (original.framework != "sinabs" and tau.min() < 0.999 * dt):
-            raise InputError(f"its tau of {tau.min():g} is shorter than the --dt of {dt:g}")
-        loss = -np.expm1(-dt / tau) if original.framework == "sinabs" else dt / tau
-        endless = np.isinf(tau) & np.isinf(gain)  # what snnTorch writes for a beta of 1
-        decay, gain = 1 - loss, np.where(endless, 1, np.where(endless, 1, gain) * loss)
-
     fires = isinstance(node, nir.LIF | nir.IF)
     if not (fires or is_last):
         raise InputError("the core passes only spikes between layers: LIF or IF would run")
     if fires and is_last:
         what = "whether the classes were read from its spikes or its voltage"
         fires = original.require("readout", what) == "spikes"
+    if isinstance(node, nir.LIF | nir.LI):
+        decay, gain = _leaky_step(parameter("tau"), parameter("r"), original)
+    else:
+        decay, gain = np.ones(channels), _leakless_gain(parameter("r"), original, fires=fires)
     if not fires:
         return Neurons(decay, _finite(gain), None)
     threshold, subtracted = _finite(parameter("v_threshold")), None
     what = "whether a spike zeroes the voltage or subtracts, as snnTorch and sinabs do by default"
     if graph.time_steps > 1 and original.require("reset", what) == "subtract":
         subtracted = threshold * (1 if original.framework == "snntorch" else decay)
+    if original.framework in _FIRE_AT_THRESHOLD:
+        threshold = np.nextafter(threshold.astype(np.float32), -np.inf).astype(np.float64)
     return Neurons(decay, _finite(gain), threshold, subtracted)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import LEAK_SHIFTS, Layer, Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
@@ -58,11 +58,11 @@ def import_nir(
     `masks` are the class ids that the network gave for `images` in its own framework.
     """
     if not 0 <= min_agreement <= 100:
-        raise InputError(f"--min-agreement must be 0 to 100, not {min_agreement}")
+        raise InputError(f"{Option('min_agreement')} must be 0 to 100, not {min_agreement}")
     file = read_nir(Path(path))
     with _blaming(path):
         recorded = Recorded.parse(file.metadata)
-        graph = discretise(file, recorded.under(original))
+        graph = discretise(file.without(set(recorded.waits)), recorded.under(original))
         folded = fold(graph)
         names = {node: recorded.layers.get(node, node) for node in folded.layers}
         layers = [
@@ -86,7 +86,10 @@ def import_nir(
         agreement = compare(graph, model, names, pixels[unseen], given and given[unseen])
     notes = folded.notes + _differences(layers, blank)
     if silent := [name for name, each in agreement.layers.items() if not each.original]:
-        notes.append(f"{silent} never fire in the graph itself: check --mean, --std and --dt")
+        notes.append(
+            f"{silent} never fire in the graph itself: "
+            "check the mean, the std, the framework and dt"
+        )
     if len(pixels) == 1 and rounded:
         notes.append("the agreement is measured on the one image that the rounding was fitted to")
     provenance = recorded.provenance | {
@@ -100,7 +103,7 @@ def import_nir(
         if share is not None and share < min_agreement:
             raise DisagreementError(
                 f"{path}: only {share:.1f}% of pixels agree with {what}, "
-                f"and --min-agreement is {min_agreement:g}",
+                f"and {Option('min_agreement')} is {min_agreement:g}",
                 imported,
             )
     return imported

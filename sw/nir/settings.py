@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 
-FRAMEWORKS = ("snntorch", "norse", "sinabs")
+FRAMEWORKS = ("snntorch", "norse", "sinabs", "spikingjelly")
 RESETS = ("zero", "subtract")
 READOUTS = ("spikes", "voltage")
 SNNTORCH_DT = 1e-4
@@ -42,21 +42,21 @@ class Original:
                 value not in choices or type(value) is not type(choices[0])
             ):
                 listed = ", ".join(map(str, choices))
-                raise InputError(f"{_option(name)} must be one of {listed}, not {value!r}")
+                raise InputError(f"{Option(name)} must be one of {listed}, not {value!r}")
         for name, least, rule in (("mean", 0, "0 to 1"), ("std", 1e-6, "above 0, up to 1")):
             if (values := getattr(self, name)) is not None and not (
                 len(values) in (1, 3) and all(least <= value <= 1 for value in values)
             ):
                 raise InputError(
-                    f"--{name} must be one number or three, each {rule}, not {values!r}: "
+                    f"{Option(name)} must be one number or three, each {rule}, not {values!r}: "
                     "the network reads (pixel / 255 - mean) / std"
                 )
         if self.dt is not None and not 0 < self.dt < math.inf:
-            raise InputError(f"--dt must be a number above 0, not {self.dt}")
+            raise InputError(f"{Option('dt')} must be a number above 0, not {self.dt}")
 
     def require(self, name: str, what: str) -> Any:
         if getattr(self, name) is None:
-            raise InputError(f"NIR does not record {what}: give {_option(name)}")
+            raise InputError(f"NIR does not record {what}: give {Option(name)}")
         return getattr(self, name)
 
 
@@ -67,17 +67,20 @@ class Recorded:
     original: Original
     layers: dict[str, str]  # by node
     provenance: dict[str, str]
+    waits: list[str]  # nodes that add nothing, and only put the layers in order
 
     @classmethod
     def parse(cls, metadata: str) -> "Recorded":
         try:
             record = json.loads(metadata)
-            texts = [record.pop(key, {}) for key in ("layers", "provenance")]
-            if any(type(value) is not str for each in texts for value in each.values()):
+            layers, provenance = (record.pop(key, {}) for key in ("layers", "provenance"))
+            waits = list(record.pop("waits", []))
+            values = [*waits, *layers.values(), *provenance.values()]
+            if any(type(value) is not str for value in values):
                 raise TypeError
             if any(type(v) is not int for rgb in record.get("classes", {}).values() for v in rgb):
                 raise TypeError
-            return cls(Original(**record), *texts)
+            return cls(Original(**record), layers, provenance, waits)
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise InputError("its segsnn metadata is damaged, or from a newer segsnn") from None
 
@@ -95,7 +98,3 @@ def resolution(leak_shift: int, time_steps: int) -> float:
 def firing_level(threshold: Any, leak_shift: int, time_steps: int) -> Any:
     """The level that such a voltage exceeds just when the core's is at least `threshold`."""
     return threshold - resolution(leak_shift, time_steps) / 2
-
-
-def _option(name: str) -> str:
-    return "--" + name.replace("_", "-")

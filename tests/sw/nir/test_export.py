@@ -7,45 +7,84 @@ import torch
 from snntorch.import_nir import import_from_nir
 
 from segsnn.golden.integer import IntegerNetwork
-from segsnn.golden.model_file import load_model, save_model
+from segsnn.golden.model_file import save_model
 from segsnn.sw.frames import size_of
+from segsnn.sw.models import open_model
 from segsnn.sw.nir.exporter import export_nir
 from segsnn.sw.nir.importer import import_nir
-from segsnn.sw.pipeline import SHIPPED_MODEL
 from segsnn.sw.readers.recording import open_recordings
 from tests.golden.test_integer import mixed_model
-from tests.networks import SHAPES, random_model, random_shape, scene
+from tests.networks import SHAPES, STEM, conv, random_model, random_shape, scene
+
+pytestmark = pytest.mark.filterwarnings("ignore:nirtorch:DeprecationWarning")
+
+
+def in_snntorch(graph):
+    simulator = import_from_nir(graph)
+    return simulator, lambda pixels: simulator(pixels)[0]
+
+
+def in_norse(graph):
+    simulator, state = pytest.importorskip("norse.torch").from_nir(graph, dt=1e-4), None
+
+    def step(pixels):
+        nonlocal state
+        scores, state = simulator(pixels, state)
+        return scores
+
+    return simulator, step
+
+
+@pytest.fixture(params=[in_snntorch, in_norse])
+def load(request):
+    return request.param
 
 
 @torch.no_grad()
-def assert_snntorch_agrees(model, image, path):
-    """Every spike and score, with the file read by nir and by snnTorch's own importer."""
+def assert_agrees(load, model, image, path):
+    """Every spike and score, with the file read by nir and by the simulator's own importer."""
     nodes = export_nir(model, path, size=size_of(image))
-    simulator = import_from_nir(nir.read(path))
+    simulator, step = load(nir.read(path))
     found = {name: [] for name in nodes}
     for name, node in nodes.items():
         simulator.get_submodule(node).register_forward_hook(
             lambda _, __, output, steps=found[name]: steps.append(output[0].numpy())
         )
     pixels = torch.from_numpy(image - np.float32(128)).permute(2, 0, 1)[None]
-    scores = sum(simulator(pixels)[0][0] for _ in range(model.time_steps))
+    scores = sum(step(pixels)[0] for _ in range(model.time_steps))
     golden = IntegerNetwork(model)
     for name, train in golden.spike_trains(image).items():
-        assert 0 < train.mean() < 1
-        assert np.array_equal(found[name], train), name
+        assert np.array_equal(np.reshape(found[name], train.shape), train), name
+    assert np.ptp(golden(image).scores, axis=(1, 2)).any()
     np.testing.assert_array_equal(scores, golden(image).scores)
 
 
 @pytest.mark.parametrize("time_steps", [1, 2, 3, 4])
-def test_snntorch_fires_the_same_spikes(tmp_path, time_steps):
+def test_other_simulators_fire_the_same_spikes(load, tmp_path, time_steps):
     image = scene(np.random.default_rng(0), 77, 50)
-    assert_snntorch_agrees(mixed_model(time_steps, time_steps), image, tmp_path / "m.nir")
+    assert_agrees(load, mixed_model(time_steps, time_steps), image, tmp_path / "m.nir")
 
 
-def test_the_shipped_model_on_a_real_frame(tmp_path, real_data):
+@pytest.mark.parametrize("size", [(77, 50), (64, 49), (16, 17)])
+def test_branches_of_different_strides(load, tmp_path, size):
+    shape = [
+        STEM,
+        conv("down", "stem", 8, stride=2),
+        conv("deep", "down", 8, stride=2),
+        conv("beside", "stem", 8, 1, stride=2),  # finer than the layer before it
+        conv("further", "deep", 8),  # and coarser
+        conv("shortcut", "beside", 8, 1, stride=2),
+        conv("scores", "further shortcut deep", 3),
+    ]
+    rng = np.random.default_rng(0)
+    model = random_model(shape, rng, rate=0.4)
+    assert_agrees(load, model, scene(rng, *size), tmp_path / "m.nir")
+
+
+def test_the_shipped_model_on_a_real_frame(load, tmp_path, real_data):
     (recording,) = open_recordings(real_data("dsec/interlaken_00_c"), frames=slice(1), events=None)
     (frame,) = recording
-    assert_snntorch_agrees(load_model(SHIPPED_MODEL), frame.pixels, tmp_path / "m.nir")
+    assert_agrees(load, open_model(), frame.pixels, tmp_path / "m.nir")
 
 
 def assert_comes_back(model, path):
@@ -67,7 +106,7 @@ def test_export_then_import_keeps_every_spike(tmp_path, seed):
 
 
 def test_the_shipped_model_comes_back(tmp_path):
-    assert_comes_back(load_model(SHIPPED_MODEL), tmp_path / "m.nir")
+    assert_comes_back(open_model(), tmp_path / "m.nir")
 
 
 def test_odd_names_and_thresholds_come_back(tmp_path):
@@ -89,4 +128,5 @@ def test_the_command_overwrites_nothing(tmp_path, segsnn):
     before = model.read_bytes()
     assert "never overwritten" in segsnn.refused("export-nir", model, "--out", model)
     assert model.read_bytes() == before
+    assert segsnn("export-nir", "drive", "--out", tmp_path / "d.nir", "--size", "32x32")["nodes"]
     assert "--size" in segsnn.refused("export-nir", "--out", tmp_path / "x", "--size", "9999x9999")

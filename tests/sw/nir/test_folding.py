@@ -98,7 +98,7 @@ def test_refused_by_name(tmp_path, graph, cause):
 @pytest.mark.parametrize("missing", ["time_steps", "mean", "std", "classes", "reset", "readout"])
 def test_nothing_is_guessed(tmp_path, missing):
     path = write(tmp_path / "n.nir", *FOLDS["counted spikes"])
-    with pytest.raises(InputError, match=f"does not record.*give --{missing.replace('_', '-')}"):
+    with pytest.raises(InputError, match=f"does not record.*give {missing}$"):
         import_nir(path, IMAGES, original(**{"readout": "spikes", missing: None}))
 
 
@@ -119,7 +119,7 @@ def test_each_framework_s_half_leak(tmp_path, settings, tau):
     halving = lif(100.75 / 2, tau=tau, r=1)
     theirs, ours = imported("a", halving, **settings), imported("b", lif(100.75))
     assert theirs.notes == [] and theirs.agreement == ours.agreement
-    with pytest.raises(InputError, match="give --dt"):
+    with pytest.raises(InputError, match="give dt"):
         imported("c", halving)
 
 
@@ -148,3 +148,29 @@ def test_wide_real_weights_are_kept_from_overflowing(tmp_path):
     assert imported.rounded == ["x", "scores"]
     assert 1 < np.abs(imported.model.layers[-1].weight).max() < 7
     assert imported.agreement.layers["x"].shared > 85
+
+
+@pytest.mark.parametrize(
+    ("r", "settings"),
+    [
+        (1e4, {"dt": 1e-4}),
+        (4, {"dt": 0.25}),
+        (0.5, {"dt": 2}),
+        (1e4, {"framework": "spikingjelly"}),
+        (1, {"framework": "norse"}),
+        (1, {"framework": "norse", "dt": 0.01}),
+        (1, {"framework": "sinabs"}),
+        (1, {}),
+    ],
+)
+def test_a_neuron_without_a_leak_adds_r_times_dt_of_its_current(tmp_path, r, settings):
+    def spikes(name, r, **changes):
+        nodes = {"stem": nir.IF(r * ONE, 100.5 * ONE), "scores": SCORES, "sum": nir.I(r * ONE)}
+        path = write(tmp_path / name, nodes, "stem scores sum output")
+        imported = import_nir(path, IMAGES, original(**changes))
+        assert imported.agreement.pixels == 100
+        return imported.agreement.layers["stem"].imported
+
+    assert spikes("a", r, **settings) == spikes("b", 1, dt=1) > spikes("c", 1, dt=0.5) > 0
+    with pytest.raises(InputError, match=r"'stem' \(IF\).*give dt"):
+        spikes("d", 2)
