@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
+    from segsnn.sw.output.movie import Clock
     from segsnn.sw.output.run_folder import open_run_folder
 
     runs = []
@@ -52,8 +53,8 @@ def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> d
         folders = []
         for recording, _ in jobs:
             path = args.out / recording.name if len(jobs) > 1 else args.out
-            video_rate = recording.rate if args.video else None
-            folders.append(stack.enter_context(open_run_folder(path, recording.names, video_rate)))
+            clock = Clock(recording.rate, getattr(recording, "times", None)) if args.video else None
+            folders.append(stack.enter_context(open_run_folder(path, recording.names, clock)))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
         for (recording, gating), folder in zip(jobs, folders, strict=True):
             try:
@@ -81,6 +82,7 @@ def _segment_one(
         "input": recording.name,
         "device": args.device,
         **({"clock_hz": segmenter.clock_hz} if segmenter.clock_hz else {}),
+        **({"core": args.core} if args.device == "sim" else {}),
         "classes": segmenter.model.classes,
         "colours": segmenter.model.colours,
         "gate": asdict(gating),

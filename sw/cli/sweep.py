@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import timedelta
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.evaluate import add_dataset_options, open_drives
 from segsnn.sw.gating.options import BUDGET, PAPER_REFRESH, Gating
-from segsnn.sw.models import DEFAULT_MODEL, open_model
+from segsnn.sw.models import open_model
 from segsnn.sw.sweep import paper
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.datasets.provenance import trained_on
-    from segsnn.sw.scoring.evaluation import Confusion
+    from segsnn.sw.scoring.confusion import Confusion
     from segsnn.sw.sweep.plan import Settings
     from segsnn.sw.sweep.report import REPORT, open_sweep_folder
     from segsnn.sw.sweep.results import Results
@@ -79,7 +80,6 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
     if args.waveform:
         raise InputError("--waveform: a sweep is many runs; record one with `run` or `eval`")
-    args = _with(args, model=args.model or DEFAULT_MODEL)
     jobs = list(_plan(args))
     first = jobs[0].paces["full rate"]
     events = _events_of([drive for job in jobs for drive in job.paces.values()])
@@ -91,7 +91,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
     models = {name: open_model(name) for name in {job.model for job in jobs}}
     for model in models.values():
-        Confusion(model, first.dataset)  # and so are classes that do not match
+        Confusion(model.classes, first.dataset)  # and so are classes that do not match
 
     with join_team(PATIENCE) as team, ExitStack() as stack:
         if team.size > 1 and "://" in args.device:
@@ -172,6 +172,8 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
     name = next(iter(job.paces.values())).name
     with device_options.open_segmenter(args) as segmenter:
         context = f"{args.device.partition(':')[0]} {segmenter.clock_hz} {args.verify}"
+        if segmenter.clock_hz:  # cycles belong to one size and one version of the gateware
+            context += f" {args.core} {metadata.version('segsnn')}"
         with open_store(args.out / REGIONS / f"{name}.sqlite", segmenter.model, context) as store:
             paces = {}
             for pace, drive in job.paces.items():

@@ -7,7 +7,6 @@ So a failure costs no earlier result and mixes no two runs.
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from PIL import Image
 from segsnn.golden.model import Model
 from segsnn.sw.frames import Frame
 from segsnn.sw.output.lock import locked_folder
-from segsnn.sw.output.movie import Movie
+from segsnn.sw.output.movie import Clock, Movie
 from segsnn.sw.output.pictures import overlay, palette_mask, video_picture
 from segsnn.sw.output.run_files import OVERLAY, VIDEO, RunFiles, mask_file
 from segsnn.sw.output.run_report import RunReport
@@ -28,16 +27,16 @@ UNFINISHED = "unfinished"
 class RunFolder:
     """Refuses at once a folder where the run would overwrite a file. Writes from `add` on.
 
-    With a `video_rate`, in frames a second, it also writes a video.
+    With a `video_clock` it also writes a video.
     """
 
-    def __init__(self, folder: Path, names: list[str], video_rate: Fraction | None = None) -> None:
-        self.folder, self._video_rate = folder, video_rate
+    def __init__(self, folder: Path, names: list[str], video_clock: Clock | None = None) -> None:
+        self.folder, self._video_clock = folder, video_clock
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
         if folder.exists():
             self._final.check_not_in_other_use()
         self._work = self._unfinished if self._final.listing() else self._final
-        files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video_rate else [])]
+        files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video_clock else [])]
         for each in {self._final, self._work}:
             each.check_replaceable(files)
         self._report: RunReport | None = None
@@ -50,9 +49,11 @@ class RunFolder:
         """`header` is what the report says of the whole run."""
         if self._report is None:
             self._clear_leftovers()
-            self._report = RunReport(self._work.report, {**header, "video": bool(self._video_rate)})
-            if self._video_rate:
-                self._movie = Movie(self._work.adding(VIDEO), self._video_rate)
+            self._report = RunReport(
+                self._work.report, {**header, "video": bool(self._video_clock)}
+            )
+            if self._video_clock:
+                self._movie = Movie(self._work.adding(VIDEO), self._video_clock)
         self._add_picture(mask_file(frame.name), palette_mask(result.mask, model.colours))
         self._report.add(frame, result)
         self.frames += 1
@@ -102,8 +103,8 @@ class RunFolder:
 
 @contextmanager
 def open_run_folder(
-    folder: Path, names: list[str], video_rate: Fraction | None = None
+    folder: Path, names: list[str], video_clock: Clock | None = None
 ) -> Iterator[RunFolder]:
     """A `RunFolder` that no other command can write to meanwhile."""
     with locked_folder(folder):
-        yield RunFolder(folder, names, video_rate)
+        yield RunFolder(folder, names, video_clock)

@@ -4,6 +4,7 @@ Keys are thresholds, or WHOLE and SPLIT for the two baselines. Speeds are by the
 """
 
 WHOLE, SPLIT = "whole frame", "split"
+CLASSES = 11  # of DSEC-Semantic, which every quoted score is over
 THRESHOLDS = (2.1, 3.5, 4.0, 4.5, 4.75, 5.0, 5.25, 6.0, 8.0, 10.0)
 FLOW_SEQUENCES = ("zurich_city_01_a", "zurich_city_02_a", "zurich_city_08_a")
 

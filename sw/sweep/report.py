@@ -69,7 +69,8 @@ class SweepFolder:
         # The files then take their names in reverse order, and so the record last.
         with ExitStack() as written:
             for name, data in {RECORD: json.dumps(record, indent=1).encode(), **files}.items():
-                written.enter_context(atomic_write(self.folder / name)).write_bytes(data)
+                partial = written.enter_context(atomic_write(self.folder / name, sync=False))
+                partial.write_bytes(data)
             self._claim(sorted({*self._earlier, *files}))
             for name in present & set(self._earlier) - files.keys():
                 (self.folder / name).unlink()
@@ -117,6 +118,8 @@ def _markdown(facts: Mapping[str, Any], tables: Sequence[Table], plots: Sequence
         f"# Sweep of {markdown.text(facts['dataset'])} on {markdown.text(facts['device'])}",
         f"\n{events}" + " The core's cycles are simulated." * (facts["device"] == "sim"),
         "\n- **work**: synaptic operations, as a share of those of segmenting every frame whole.",
+        "- **classes scored**: those that both the data set and the model tell apart. Scores "
+        "over different classes do not compare.",
         "- **agreement**: the pixels whose class is that of the whole frame's mask.",
         "- **periodic at equal work**: every n-th frame whole, with masks reused in the same way, "
         "interpolated between two n.",

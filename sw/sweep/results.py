@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from segsnn.sw.gating.options import GATE_OFF, Gating
-from segsnn.sw.scoring.evaluation import Evaluation, combined, percent
+from segsnn.sw.scoring.confusion import percent
+from segsnn.sw.scoring.evaluation import Evaluation, combined
 
 Figures = dict[str, Any]
 
@@ -28,6 +29,11 @@ class Results:
     def score(self) -> str:
         """The figure that gates are judged by. With no labels, there is only agreement."""
         return "agreement" if self.figures[GATE_OFF]["miou"] is None else "miou"
+
+    @property
+    def classes_scored(self) -> int:
+        """Fewer than the data set has, if the model cannot tell some apart."""
+        return len(self.figures[GATE_OFF]["iou"])
 
     def each_drive(self) -> Iterator[tuple[str, "Results"]]:
         for name, evaluations in self.drives.items():

@@ -13,7 +13,8 @@ from segsnn.sw.gating.layout import Layout
 from segsnn.sw.gating.motion import Motion
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import Segmenter, Step
-from segsnn.sw.scoring.evaluation import Confusion, Drive, Evaluation
+from segsnn.sw.scoring.confusion import Confusion
+from segsnn.sw.scoring.evaluation import Drive, Evaluation
 from segsnn.sw.sweep.store import RegionStore, StoredDevice
 
 
@@ -23,7 +24,7 @@ class _Trial:
         self.segmenter = Segmenter(
             lambda _: meter, model=shared.model, gating=gating, pixels=shared.pixels
         )
-        self.evaluation = Evaluation(Confusion(shared.model, drive.dataset))
+        self.evaluation = Evaluation(Confusion(shared.model.classes, drive.dataset))
 
 
 def run_gates(

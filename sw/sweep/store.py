@@ -4,14 +4,15 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from segsnn.golden.colour import Ycbcr
+from segsnn.golden.colour import Compact, Ycbcr
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
 from segsnn.sw.device.interface import Device, Image, RegionResult
@@ -39,7 +40,7 @@ class RegionStore:
 
     def fetch(self, region: Image, device: MeteredDevice) -> tuple[RegionResult, float]:
         digest, shape = self._context.copy(), region.shape[:2]
-        for plane in region if isinstance(region, Ycbcr) else [region]:
+        for plane in _planes(region):
             digest.update(repr(plane.shape).encode() + plane.tobytes())
         key = digest.digest()
         if not self._database.execute("SELECT 1 FROM regions WHERE key = ?", [key]).fetchone():
@@ -56,6 +57,12 @@ class RegionStore:
         *fields, seconds = json.loads(counters)
         mask = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(shape)
         return RegionResult(mask, *fields), seconds
+
+
+def _planes(region: Image) -> Sequence[NDArray]:
+    if isinstance(region, Compact):  # its words are padded, and so do not show its size
+        return region.words, np.array(region.shape)
+    return region if isinstance(region, Ycbcr) else [region]
 
 
 @contextmanager

@@ -111,6 +111,7 @@ def _scores(results: Results, gating: Gating) -> Row:
     return {
         "work": figures["work"],
         "mIoU": figures["miou"],
+        "classes scored": results.classes_scored if labelled else None,
         "mIoU lost": whole["miou"] - figures["miou"] if labelled else None,
         "agreement %": figures["agreement"],
         f"periodic {'mIoU' if labelled else 'agreement %'} at equal work": results.at_equal_work(
@@ -152,4 +153,8 @@ def _methods(results: Results, weights: int) -> list[Row]:
             continue
         methods[f"segsnn, {name}"] = ("SNN", weights / 1e6, source, figures["miou"])
     columns = ("method", "kind", "million parameters", "input", "mIoU")
-    return [dict(zip(columns, (name, *row), strict=True)) for name, row in methods.items()]
+    return [
+        dict(zip(columns, (name, *row), strict=True))
+        | {"classes scored": paper.CLASSES if "quoted" in name else results.classes_scored}
+        for name, row in methods.items()
+    ]

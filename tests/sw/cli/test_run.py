@@ -17,12 +17,14 @@ from segsnn.golden.integer import IntegerNetwork
 from segsnn.sw.cli import main
 from segsnn.sw.device.reference import GoldenDevice
 from tests.sw.helpers import (
+    EVENTS,
     OFFSET,
     contents,
     cut,
     noise,
     report,
     small_model,
+    write_events,
     write_images,
     write_sequence,
 )
@@ -65,6 +67,16 @@ def test_the_gate_is_on_where_there_are_events(tmp_path, run, out):
         {"box": [213, 0, 426, 440], "events": 1, "segmented": False},
         {"box": [426, 0, 640, 440], "events": 2, "segmented": True},
     ]
+
+
+def test_the_summary_says_how_much_the_events_cover(tmp_path, run, out):
+    home = write_sequence(tmp_path)
+    write_events(home / "events/left/events.h5", EVENTS[:6])
+    result = run(home, "--json")
+    assert "the events cover 1 of the 2 frames after the first (50%)" in result.stderr
+    for summary in (report(out)["summary"], *json.loads(result.stdout)["runs"]):
+        assert (summary["frames_unrecorded"], summary["event_coverage"]) == (1, 0.5)
+    assert ["unrecorded" in frame for frame in report(out)["frames"]] == [False, False, True]
 
 
 @pytest.mark.parametrize(

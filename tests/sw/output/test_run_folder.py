@@ -14,6 +14,7 @@ from PIL import Image
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import NO_EVENTS, Frame
 from segsnn.sw.output import pictures, run_report
+from segsnn.sw.output.movie import Clock
 from segsnn.sw.output.pictures import overlay
 from segsnn.sw.output.run_folder import open_run_folder
 from segsnn.sw.pipeline import Segmenter
@@ -34,7 +35,7 @@ def segmented(run):
 def write(out, run, names=None, video=False):
     frame, result, model = segmented(run)
     names = names or RUNS[run]
-    with open_run_folder(out, names, Fraction(25) if video else None) as folder:
+    with open_run_folder(out, names, Clock(Fraction(25)) if video else None) as folder:
         try:
             for name in names:
                 folder.add(frame._replace(name=name), result, model, {"input": run, "events": None})

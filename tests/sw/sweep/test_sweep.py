@@ -1,7 +1,10 @@
 import csv
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,9 +15,12 @@ from segsnn.sw.datasets.layouts import DSEC_CLASSES
 from segsnn.sw.device.reference import GoldenDevice
 from segsnn.sw.sweep.paper import FLOW_SEQUENCES
 from segsnn.sw.sweep.plan import PERIODS
+from segsnn.sw.sweep.report import open_sweep_folder
+from segsnn.sw.sweep.tables import Table
 from tests.networks import STEM, conv, random_model, textured
 from tests.sw.datasets.scenes import in_two_processes, write_dsec
 from tests.sw.helpers import contents, small_model
+from tests.sw.output.steps import at_each_step, disk_full_from, interrupt_at
 
 FEW = ("--device", "golden", "--thresholds", "0.5,3", "--budgets", "0.3")
 
@@ -125,6 +131,29 @@ def test_footage_without_labels_or_events(segsnn, model, tmp_path):
     assert "not an earlier sweep's" in segsnn.refused(*words, images)
     assert "--budget must be" in segsnn.refused(*words, tmp_path / "new", "--budgets", "2")
     assert (contents(images), (out / "work-stop-and-go.png").read_text()) == (before, "mine")
+
+
+@pytest.mark.parametrize("failure", [interrupt_at, disk_full_from])
+def test_a_failure_at_each_step_of_writing_the_tables(out, failure):
+    def write(*names):
+        results = SimpleNamespace(seen=[], drives={})
+        tables = [Table(name, name, [{"of": str(names)}], results) for name in names]
+        with open_sweep_folder(out) as folder:
+            folder.write({"device": "golden", "dataset": "d", "events": None}, tables, {})
+
+    for step in count():
+        write("a", "b")
+        earlier = contents(out)
+        assert earlier.keys() == {"sweep.json", "report.md", "a.csv", "b.csv"}
+        with suppress(KeyboardInterrupt, OSError), at_each_step(out, failure(step)):
+            write("b", "c")
+            break
+        record = json.loads((out / "sweep.json").read_text())
+        if failure is disk_full_from:
+            assert contents(out) == earlier
+        for name, (row,) in record["tables"].items() if record["complete"] else ():
+            assert row["of"] in (out / f"{name}.csv").read_text("utf-8")
+    assert step > 10
 
 
 def test_dsec_under_torchrun_quotes_the_paper_and_marks_what_was_trained_on(tmp_path):
