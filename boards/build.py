@@ -14,13 +14,20 @@ from segsnn.boards.cache import cached
 from segsnn.boards.clocks import LINK_HZ
 from segsnn.boards.ethernet import RGMII_HZ, Address
 from segsnn.boards.top import Board, design_files
+from segsnn.golden.atomic import atomic_write
+from segsnn.golden.errors import Option, RunError
 
 REPORT, BITSTREAM = "build.json", "top.bit"
 OUTPUTS = (REPORT, BITSTREAM, "yosys.log", "nextpnr_ecp5.log")
 SYNTHESIS = "synth_ecp5"
 _ROUTING_OPTIONS = ("--placer", "static")  # shorter wires than the default gives, at this density
 # LUTs, block RAMs and multipliers, by the size in a part's name.
-_CAPACITY = {"25F": (24_288, 56, 28), "45F": (43_848, 108, 72), "85F": (83_640, 208, 156)}
+_CAPACITY = {
+    "12F": (12_144, 32, 28),
+    "25F": (24_288, 56, 28),
+    "45F": (43_848, 108, 72),
+    "85F": (83_640, 208, 156),
+}
 _RESOURCES = {"luts": "LUTs", "brams": "block RAMs", "dsps": "multipliers"}
 
 
@@ -45,21 +52,23 @@ def build(
         shutil.copy(synthesised / "yosys.log", out)
         report |= _count_cells(synthesised)
         _check_fit(board, report)
+        planned = _apply_floorplan(board, synthesised)
         if synth_only:
             return report
         report["seed"] = board.seed if seed is None else seed
-        routed = _route(board, synthesised, report["seed"])
+        routed = _route(board, planned, report["seed"])
         log = Path(shutil.copy(routed / "nextpnr_ecp5.log", out))
         timing = json.loads((routed / "timing.json").read_text())
         clocks = _clocks(board, timing)
         report["luts"] = timing["utilization"]["TRELLIS_COMB"]["used"]
         report |= {"fmax_hz": clocks["core"]["fmax_hz"], "clocks": clocks}
         _check_timing(clocks, timing, log)
-        partial = shutil.copy(routed / BITSTREAM, out / f".{BITSTREAM}.partial")
-        Path(partial).replace(out / BITSTREAM)
+        with atomic_write(out / BITSTREAM) as partial:
+            shutil.copy(routed / BITSTREAM, partial)
         return report
     finally:
-        (out / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        with atomic_write(out / REPORT) as partial:
+            partial.write_text(json.dumps(report, indent=2) + "\n")
 
 
 def synthesise(files: Mapping[str, str]) -> Path:
@@ -98,7 +107,22 @@ def _check_fit(board: Board, used: Mapping[str, int]) -> None:
             raise RuntimeError(f"the design needs {used[key]} {name}, and the {device} has {limit}")
 
 
-def _route(board: Board, synthesised: Path, seed: int) -> Path:
+def _apply_floorplan(board: Board, synthesised: Path) -> Path:
+    """The folder that holds nextpnr's inputs."""
+    plan = board.floorplan
+    if plan is None:
+        plan = floorplan.FLOORPLANS.get((board.platform().device[-3:], board.core), {})
+
+    def make(folder: Path) -> None:
+        netlist = json.loads((synthesised / "board.json").read_text())
+        floorplan.apply_floorplan(netlist["modules"]["board"], plan)
+        (folder / "board.json").write_text(json.dumps(netlist))
+        shutil.copy(synthesised / "board.lpf", folder)
+
+    return cached("floorplan", [synthesised.name, plan, inspect.getsource(floorplan)], make)
+
+
+def _route(board: Board, planned: Path, seed: int) -> Path:
     platform = board.platform()
     timed_as = board.timed_as or platform.device
     arguments = (
@@ -110,12 +134,8 @@ def _route(board: Board, synthesised: Path, seed: int) -> Path:
     )
 
     def make(folder: Path) -> None:
-        netlist = json.loads((synthesised / "board.json").read_text())
-        if platform.device.endswith("85F"):
-            floorplan.apply_floorplan(netlist["modules"]["board"])
-        (folder / "board.json").write_text(json.dumps(netlist))
-        del netlist  # a gigabyte
-        shutil.copy(synthesised / "board.lpf", folder)
+        for name in ("board.json", "board.lpf"):
+            shutil.copy(planned / name, folder)
         yowasp.run_tool("nextpnr_ecp5", folder, *arguments)
         (folder / "board.json").unlink()
         # Parts of one die differ only in speed and in the ID code, which this line selects.
@@ -124,7 +144,7 @@ def _route(board: Board, synthesised: Path, seed: int) -> Path:
         yowasp.run_tool("ecppack", folder, "--compress", config.name, BITSTREAM)
         config.unlink()
 
-    inputs = [synthesised.name, inspect.getsource(floorplan), platform.device, arguments]
+    inputs = [planned.name, platform.device, arguments]
     return cached("routing", [yowasp.version("nextpnr_ecp5"), *inputs], make)
 
 
@@ -160,4 +180,4 @@ def _check_timing(clocks: Mapping[str, Any], timing: Mapping[str, Any], log: Pat
                     if step["type"] == "routing" and step["delay"]:
                         lines.append(f"  {elapsed:6.2f} ns  {step['net'][:100]}")
     if lines:
-        raise RuntimeError("\n".join([*lines, f"Another --seed may close. The log is {log}"]))
+        raise RunError("\n".join([*lines, f"Another {Option('seed')} may close. The log is {log}"]))

@@ -7,23 +7,34 @@ from amaranth.build import Platform
 from amaranth.lib import io
 from amaranth.lib.cdc import ResetSynchronizer
 
+from segsnn.golden.errors import InputError
+
 LINK_HZ = 50_000_000  # 32 bits a cycle outrun gigabit Ethernet
+# By the core's size: the clock of its fastest board. `medium` is on no board, so this is assumed.
+CORE_CLOCK_HZ = {"small": 100_000_000, "medium": 100_000_000, "full": 137_500_000}
 _VCO_HZ = range(400_000_000, 800_000_001, LINK_HZ)
+_BEST_VCO_HZ = 600_000_000
+_OUTPUT_DIVIDERS = range(1, 129)
 _SLOWEST_COMPARISON_HZ = 10_000_000
 
 
 def pll_dividers(reference_hz: int, core_hz: int) -> dict[str, int]:
     """CLKOP is the link's clock and the feedback; CLKOS is the core's, exact to the hertz."""
     ratio = Fraction(LINK_HZ, reference_hz)
-    fitting = [vco for vco in _VCO_HZ if round(vco / round(vco / core_hz)) == core_hz]
-    if not fitting or reference_hz / ratio.denominator < _SLOWEST_COMPARISON_HZ:
-        raise ValueError(f"the PLL cannot make {core_hz} and {LINK_HZ} Hz from {reference_hz} Hz")
-    vco = min(fitting, key=lambda vco: abs(vco - 600_000_000))
+    if reference_hz / ratio.denominator < _SLOWEST_COMPARISON_HZ:
+        raise InputError(f"the PLL cannot make the link's {LINK_HZ} Hz from {reference_hz} Hz")
+    _, _, vco, divider = min(
+        (abs(round(vco / divider) - core_hz), abs(vco - _BEST_VCO_HZ), vco, divider)
+        for vco in _VCO_HZ
+        for divider in _OUTPUT_DIVIDERS
+    )
+    if (nearest := round(vco / divider)) != core_hz:
+        raise InputError(f"the PLL cannot make {core_hz} Hz; the nearest clock_hz is {nearest}")
     return {
         "CLKI_DIV": ratio.denominator,
         "CLKFB_DIV": ratio.numerator,
         "CLKOP_DIV": vco // LINK_HZ,
-        "CLKOS_DIV": round(vco / core_hz),
+        "CLKOS_DIV": divider,
     }
 
 

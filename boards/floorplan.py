@@ -1,21 +1,26 @@
-"""Fixes the block RAMs and multipliers of an ECP5-85F, so that the logic settles around them.
+"""Fixes block RAMs and multipliers, so that the logic settles around them.
 
-The design takes every block RAM, and left to itself the placer scatters those of one memory.
+The `full` core takes every block RAM of an ECP5-85F, and left to itself the placer scatters those
+of one memory. `spikes` is the spike memory.
 
-    row 10   upsampler gate |          first layer               multipliers
-    row 22   scores | link |         pool          | lines       block RAMs
-    row 34   upsampler      |          first layer               multipliers
-    row 46   cluster 0     | rules, pool |     cluster 1         block RAMs, kernel row 0
-    row 58                 | dispatcher  |                       multipliers
-    row 70   cluster 0     |    pool     |     cluster 1         block RAMs, kernel row 1
-    row 82   cluster 0     |    pool     |     cluster 1         block RAMs, kernel row 2
+    row 10             gate |           first layer              multipliers
+    row 22   scores | link |         spikes         | lines      block RAMs
+    row 34   upsampler      |           first layer              multipliers
+    row 46   cluster 0    | tables, spikes |    cluster 1        block RAMs, kernel row 0
+    row 70   cluster 0    |     spikes     |    cluster 1        block RAMs, kernel row 1
+    row 82   cluster 0    |     spikes     |    cluster 1        block RAMs, kernel row 2
 """
 
 import itertools
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from segsnn.hw.limits import CORES
+
 Cells = dict[str, dict[str, Any]]
+# By kind and a part of the name: the sites that such cells take, in the order of their names.
+Floorplan = Mapping[tuple[str, str], Sequence[str]]
 
 _RAM, _MULTIPLIER = "DP16KD", "MULT18X18D"
 # Both kinds come four to a group of nine columns, 52 to a row.
@@ -32,8 +37,7 @@ def _multipliers(row: int, first: int, count: int) -> list[str]:
     return sites[first : first + count]
 
 
-# By kind and a part of the name: the sites that such cells take, in the order of their names.
-_PLAN = {
+_FULL_ON_85F = {
     **{
         (_RAM, f"cluster_{cluster}.weights_{index}"): _rams(row, 30 * cluster, 22)
         for cluster in range(2)
@@ -41,24 +45,32 @@ _PLAN = {
     },
     (_RAM, "upsampler."): _rams(22, 0, 9),
     (_RAM, "endpoint."): _rams(22, 9, 10),
-    (_RAM, "pool."): _rams(22, 19, 27) + _rams(46, 25, 5) + _rams(70, 22, 8) + _rams(82, 22, 8),
+    (_RAM, "spike_memory."): _rams(22, 19, 27)
+    + _rams(46, 25, 5)
+    + _rams(70, 22, 8)
+    + _rams(82, 22, 8),
     (_RAM, "stem."): _rams(22, 46, 6),
     (_RAM, "scheduler."): _rams(46, 22, 2),
     (_RAM, "dispatcher."): _rams(46, 24, 1),
-    (_MULTIPLIER, "upsampler."): _multipliers(34, 0, 16) + _multipliers(10, 0, 4),
+    (_MULTIPLIER, "upsampler."): _multipliers(34, 4, 2),
     (_MULTIPLIER, "gate."): _multipliers(10, 8, 5),
     (_MULTIPLIER, "stem."): _multipliers(10, 16, 36) + _multipliers(34, 16, 36),
-    (_MULTIPLIER, "dispatcher."): _multipliers(58, 20, 12),
 }
+FLOORPLANS = {("85F", CORES["full"]): _FULL_ON_85F}
 
 
-def apply_floorplan(module: dict[str, Any]) -> None:
-    """Change a module of Yosys's JSON netlist. Cells beyond the plan are left to the placer."""
+def apply_floorplan(module: dict[str, Any], plan: Floorplan) -> None:
+    """Change a module of Yosys's JSON netlist. Cells that `plan` does not name are left free."""
     cells: Cells = module["cells"]
-    for (kind, part), sites in _PLAN.items():
+    for (kind, part), sites in plan.items():
         names = [name for name, cell in cells.items() if cell["type"] == kind and part in name]
+        if len(names) != len(sites):
+            raise RuntimeError(
+                f"the floorplan has {len(sites)} sites for {kind} cells named *{part}*, "
+                f"but the netlist has {len(names)} such cells"
+            )
         names.sort(key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
-        for name, site in zip(names, sites, strict=False):
+        for name, site in zip(names, sites, strict=True):
             cells[name]["attributes"]["BEL"] = site
     _copy_operand_registers(module)
 

@@ -1,30 +1,57 @@
 """What describes a board, and the top level that all boards share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from amaranth import Cat, ClockDomain, Elaboratable, Module, Signal
-from amaranth.build import Platform
+from amaranth.build import Platform, ResourceError
 from amaranth.lib import io, wiring
 from amaranth.lib.cdc import FFSynchronizer
+from amaranth.vendor import LatticeECP5Platform
 
-from segsnn.boards.clocks import LINK_HZ, Clocks
+from segsnn.boards.clocks import LINK_HZ, Clocks, pll_dividers
 from segsnn.boards.ethernet import Address
+from segsnn.boards.floorplan import Floorplan
+from segsnn.golden.errors import InputError
+from segsnn.hw.limits import CORES, Limits
 from segsnn.hw.link.crossing import LinkedCore
 
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
+    """All that differs from one board to the next. docs/boards.md explains each field."""
+
     name: str
     platform: Callable[[], Platform]
+    core: Limits = CORES["full"]
     clock_hz: int
     transport: Literal["udp", "serial"]
     bridge: Callable[[Address], wiring.Component]
     leds: Callable[[Platform], list[io.PortLike]]  # for clock, link, session and activity
+    other_pins: Callable[[Platform], Module] = lambda platform: Module()
     programmers: tuple[str, ...]  # openFPGALoader's names for its revisions, the default first
+    cable: str | None = None  # openFPGALoader's name for a JTAG adapter, if it has none on board
     timed_as: str | None = None  # a slower part with the same die, to place and route for
+    floorplan: Floorplan | None = None  # by default the one for its chip and core, if there is one
     seed: int = 1  # for placement
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise InputError(f"name must be letters, digits and dashes, not {self.name!r}")
+        if not isinstance(self.core, Limits):
+            raise InputError(f"core must be a Limits, such as CORES['small'], not {self.core!r}")
+        if not isinstance(self.clock_hz, int) or self.clock_hz <= 0:
+            raise InputError(f"clock_hz must be a positive integer, not {self.clock_hz!r}")
+        if self.transport not in ("udp", "serial"):
+            raise InputError(f"transport must be 'udp' or 'serial', not {self.transport!r}")
+        if isinstance(self.programmers, str):
+            raise InputError(f"programmers must be a tuple, such as ({self.programmers!r},)")
+        platform = self.platform()
+        if not isinstance(platform, LatticeECP5Platform) or platform.family != "ecp5":
+            raise InputError(f"platform must have an ECP5, and {type(platform).__name__} has none")
+        pll_dividers(round(platform.default_clk_frequency), self.clock_hz)
 
 
 class Top(Elaboratable):
@@ -43,6 +70,7 @@ class Top(Elaboratable):
             self._core, clock_hz=board.clock_hz, address_bits=len(bridge.packets.sender)
         )
         wiring.connect(m, bridge.packets, link.packets)
+        m.submodules.other_pins = board.other_pins(platform)
 
         heartbeat = Signal(range(board.clock_hz))
         core_busy, busy = Signal(), Signal()
@@ -54,7 +82,7 @@ class Top(Elaboratable):
         with m.Elif(afterglow != 0):
             m.d.sync += afterglow.eq(afterglow - 1)
         states = Cat(heartbeat[-1], bridge.carrier, link.open, afterglow != 0)
-        for number, port in enumerate(board.leds(platform)):
+        for number, port in enumerate(board.leds(platform)[: len(states)]):
             m.submodules[f"led{number}"] = led = io.Buffer("o", port)
             m.d.comb += led.o.eq(states[number])
         return m
@@ -65,8 +93,11 @@ def design_files(
 ) -> dict[str, str]:
     """The module `board` and any that it uses, by file name: RTLIL and constraints, or Verilog."""
     # Without source locations, the netlist does not depend on where the package is installed.
-    plan = board.platform().prepare(
-        Top(board, core, address), name="board", emit_src=False, debug_verilog=verilog
-    )
+    try:
+        plan = board.platform().prepare(
+            Top(board, core, address), name="board", emit_src=False, debug_verilog=verilog
+        )
+    except ResourceError as error:
+        raise InputError(f"the platform of {board.name}: {error}") from None
     wanted = ("liteeth.v", *(["board.debug.v"] if verilog else ["board.il", "board.lpf"]))
     return {name: str(text) for name, text in plan.files.items() if name in wanted}

@@ -26,7 +26,12 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def add_board_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("board", type=_board, metavar="BOARD", help="ecpix5-85f or ulx3s-85f")
+    parser.add_argument(
+        "board",
+        metavar="BOARD",
+        help="ecpix5-85f, ulx3s-85f, colorlight-5a75b (revisions 8.0 and 8.2), "
+        "colorlight-5a75b-r7 (revision 7.0), or a .py file that describes your own",
+    )
 
 
 def build_folder(board: "Board", given: Path | None) -> Path:
@@ -42,14 +47,6 @@ def built_board(folder: Path) -> str | None:
         return str(report["board"]) if "fmax_hz" in report else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-
-
-def _board(name: str) -> "Board":
-    from segsnn.boards.catalog import BOARDS
-
-    if name.lower() not in BOARDS:
-        raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(BOARDS)}")
-    return BOARDS[name.lower()]
 
 
 def _ip(text: str) -> IPv4Address:
@@ -78,9 +75,11 @@ def _seed(text: str) -> int:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.boards.build import BITSTREAM, OUTPUTS, build
+    from segsnn.boards.catalog import find_board
     from segsnn.boards.ethernet import Address
 
-    board, out = args.board, build_folder(args.board, args.out)
+    board = find_board(args.board)
+    out = build_folder(board, args.out)
     given = {name: value for name in ("ip", "mac") if (value := getattr(args, name)) is not None}
     if given and board.transport != "udp":
         raise InputError(f"--{next(iter(given))}: {board.name} has no Ethernet")
@@ -95,7 +94,12 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
     address = Address(**given)
     report = build(
-        board, Accelerator(), out, address=address, seed=args.seed, synth_only=args.synth_only
+        board,
+        Accelerator(board.core),
+        out,
+        address=address,
+        seed=args.seed,
+        synth_only=args.synth_only,
     )
     print("{luts:,} LUTs, {brams} block RAMs, {dsps} multipliers".format(**report))
     if not args.synth_only:

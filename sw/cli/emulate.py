@@ -25,9 +25,10 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.boards.catalog import find_board
     from segsnn.sim.emulator import EmulatedBoard, Server
 
-    board, udp = args.board, None
+    board, udp = find_board(args.board), None
     if board.transport == "udp":
         listen = (args.listen or "udp://127.0.0.1:0").lower().replace("localhost", "127.0.0.1")
         found = re.fullmatch(r"udp://(127(?:\.\d+){3}):(\d+)/?", listen)

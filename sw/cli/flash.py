@@ -24,22 +24,34 @@ def add_parser(subparsers: Subparsers) -> None:
         help="overwrite the board's flash memory; by default only the FPGA's SRAM is loaded",
     )
     parser.add_argument(
+        "--unprotect", action="store_true", help="lift the flash memory's write protection first"
+    )
+    parser.add_argument(
         "--programmer",
         metavar="NAME",
         help="openFPGALoader's name for the board (default: each of its revisions in turn)",
+    )
+    parser.add_argument(
+        "--cable",
+        metavar="NAME",
+        help="openFPGALoader's name for the JTAG adapter (default: the board's own, or ft232)",
     )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.boards.build import BITSTREAM
+    from segsnn.boards.catalog import find_board
 
-    board, folder = args.board, build_folder(args.board, args.build)
+    if args.unprotect and not args.persistent:
+        raise InputError("--unprotect needs --persistent: only the flash memory is protected")
+    board = find_board(args.board)
+    folder = build_folder(board, args.build)
     bitstream = folder / BITSTREAM
     if built_board(folder) != board.name or not bitstream.is_file():
         raise InputError(
             f"{folder} holds no bitstream for {board.name}: "
-            f"run `segsnn build {board.name}`, or name its folder with --build"
+            f"run `segsnn build {args.board}`, or name its folder with --build"
         )
     tool = shutil.which("openFPGALoader")
     if not tool:
@@ -47,16 +59,23 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             "openFPGALoader is not on PATH. Install it with `apt install openfpgaloader` or "
             "`brew install openfpgaloader`, or see https://trabucayre.github.io/openFPGALoader/"
         )
-    target = "--write-flash" if args.persistent else "--write-sram"
+    options = ["--write-flash" if args.persistent else "--write-sram", str(bitstream.absolute())]
+    if args.unprotect:
+        options.append("--unprotect-flash")
+    if cable := args.cable or board.cable:
+        options += ["--cable", cable]
     # A board's revisions have different USB chips, so the wrong name just finds no cable.
     for programmer in [args.programmer] if args.programmer else board.programmers:
-        command = [tool, "--board", programmer, target, str(bitstream.absolute())]
+        command = [tool, "--board", programmer, *options]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         print(" ".join(command), done.stdout + done.stderr, sep="\n", file=sys.stderr)
         if not done.returncode:
             print(f"Loaded {bitstream} into the board's {'flash' if args.persistent else 'SRAM'}")
             return {"command": command}
+        if "--unprotect-flash" in done.stdout + done.stderr:
+            raise RuntimeError("the board's flash memory is write-protected: add --unprotect")
+    adapter = f"the JTAG adapter (--cable {cable})" if cable else "the board's USB cable"
     raise RuntimeError(
-        "openFPGALoader failed: check the board's USB cable and power, and that "
+        f"openFPGALoader failed: check {adapter}, the board's power, and that "
         "openFPGALoader's udev rules are installed"
     )

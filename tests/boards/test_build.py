@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+from dataclasses import replace
 
 import pytest
 from litex.soc.cores.clock import ECP5PLL
@@ -12,54 +13,12 @@ from segsnn.boards.catalog import BOARDS
 from segsnn.boards.clocks import LINK_HZ, pll_dividers
 from segsnn.boards.ethernet import Address
 from segsnn.boards.top import design_files
+from segsnn.hw.limits import CORES
 from segsnn.sw.cli import main
 from tests.stand_in import StandIn
 from tests.sw.link.faults import slow
 
-ULX3S = "ulx3s-85f"
-
-
-class Tools:
-    """Writes what Yosys, nextpnr and ecppack would."""
-
-    def __init__(self):
-        self.calls, self.brams = [], 10
-        self.fmax = {"clk": (50, 83), "core_clk": (BOARDS[ULX3S].clock_hz / 1e6, 200)}
-
-    def __call__(self, tool, folder, *arguments):
-        self.calls.append(tool)
-        cells = {"LUT4": 100, "CCU2C": 10, "TRELLIS_DPR16X4": 1, "DP16KD": self.brams}
-        step = {"type": "routing", "net": "slow_net", "delay": 20}
-        timing = {
-            "utilization": {"TRELLIS_COMB": {"used": 130}},
-            "fmax": {net: {"constraint": c, "achieved": a} for net, (c, a) in self.fmax.items()},
-            "critical_paths": [
-                {"from": "posedge core_clk", "to": "posedge core_clk", "path": [step]}
-            ],
-        }
-        files = {
-            "yosys": {
-                "cells.json": {"design": {"num_cells_by_type": cells}},
-                "board.json": {
-                    "modules": {"board": {"cells": {}, "netnames": {"": {"bits": [2]}}}}
-                },
-                "board.lpf": "",
-            },
-            "nextpnr_ecp5": {"timing.json": timing, "board.config": ""},
-            "ecppack": {"top.bit": "bits"},
-        }
-        for name, content in {**files[tool], f"{tool}.log": ""}.items():
-            (folder / name).write_text(json.dumps(content))
-
-
-@pytest.fixture
-def tools(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SEGSNN_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("segsnn.hw.accelerator.Accelerator", StandIn)
-    monkeypatch.setattr(flow, "design_files", lambda *_: {"board.il": ""})
-    monkeypatch.setattr(flow.yowasp, "run_tool", Tools())
-    return flow.yowasp.run_tool
+ULX3S, COLORLIGHT = "ulx3s-85f", "colorlight-5a75b"
 
 
 def test_a_build_reports_and_is_cached(tools, tmp_path):
@@ -93,6 +52,23 @@ def test_a_design_that_does_not_fit_says_why(tools, capsys):
     tools.brams = 209
     assert main(["build", ULX3S, "--synth-only"]) == 1
     assert "209 block RAMs" in capsys.readouterr().err
+
+
+def test_a_floorplan_that_names_an_absent_cell_fails_the_build(tools, capsys):
+    tools.cell_names.remove(next(name for name in tools.cell_names if "stem." in name[1]))
+    assert main(["build", ULX3S, "--synth-only"]) == 1
+    assert "cells named *stem.*" in capsys.readouterr().err
+
+
+def test_the_colorlight_gets_the_small_core_and_its_chip_s_limits(tools, capsys):
+    tools.fmax["core_clk"] = (BOARDS[COLORLIGHT].clock_hz / 1e6, 200)
+    assert main(["build", COLORLIGHT, "--json"]) == 0
+    assert set(json.loads(capsys.readouterr().out)) == {
+        *("board", "ip", "mac", "seed", "clock_hz", "fmax_hz", "clocks"),
+        *("luts", "flip_flops", "brams", "dsps"),
+    }
+    assert tools.cores == [CORES["small"]]
+    assert " ".join(tools.arguments["nextpnr_ecp5"][:5]) == "--25k --package CABGA256 --speed 6"
 
 
 @pytest.mark.parametrize("name", ["top.bit", "build.json"])
@@ -148,6 +124,27 @@ def test_flash_finds_the_revision_and_defaults_to_sram(tools, tmp_path, monkeypa
     assert main(["flash", "ecpix5-85f", "--programmer", "ecpix5_r03"]) == 1
 
 
+def test_flash_names_the_colorlight_s_adapter(tools, tmp_path, monkeypatch, capsys):
+    tools.fmax["core_clk"] = (BOARDS[COLORLIGHT].clock_hz / 1e6, 200)
+    assert main(["build", COLORLIGHT]) == 0
+    assert main(["flash", f"{COLORLIGHT}-r7", "--build", f"build/{COLORLIGHT}"]) == 2
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "openFPGALoader").write_text(
+        '#!/bin/sh\ntest "$3" = --write-sram -o "$5" = --unprotect-flash && exit\n'
+        "echo cannot unlock without --unprotect-flash; exit 1\n"
+    )
+    (tmp_path / "openFPGALoader").chmod(0o755)
+    for options, cable in (([], "ft232"), (["--cable", "dirtyJtag"], "dirtyJtag")):
+        capsys.readouterr()
+        assert main(["flash", COLORLIGHT, "--json", *options]) == 0
+        command = json.loads(capsys.readouterr().out)["command"]
+        assert command[1:3] + command[-2:] == ["--board", "colorlight", "--cable", cable]
+    assert main(["flash", COLORLIGHT, "--persistent"]) == 1
+    assert "add --unprotect" in capsys.readouterr().err
+    assert main(["flash", COLORLIGHT, "--persistent", "--unprotect"]) == 0
+    assert main(["flash", COLORLIGHT, "--unprotect"]) == 2
+
+
 @pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 def test_pll_is_within_litex_s_ranges(board):
     reference = board.platform().default_clk_frequency
@@ -172,9 +169,11 @@ def test_ecpix5_design_is_repeatable_and_straps_its_phy():
 
 
 @slow
-@pytest.mark.parametrize(("name", "code"), [("ecpix5-85f", "81113043"), (ULX3S, "41113043")])
+@pytest.mark.parametrize(
+    ("name", "code"), [("ecpix5-85f", "81113043"), (ULX3S, "41113043"), (COLORLIGHT, "41111043")]
+)
 def test_the_real_tools_close_timing_for_the_real_part(tmp_path, name, code):
-    report = flow.build(BOARDS[name], StandIn(), tmp_path)
+    report = flow.build(replace(BOARDS[name], floorplan={}), StandIn(), tmp_path)
     assert report["brams"] == 10
     verify_id = bytes.fromhex(f"e2000000{code}")
     assert verify_id in (tmp_path / "top.bit").read_bytes()[:200]

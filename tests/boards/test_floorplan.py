@@ -1,28 +1,33 @@
-from segsnn.boards.floorplan import apply_floorplan
+import pytest
+
+from segsnn.boards.floorplan import FLOORPLANS, apply_floorplan
 
 
 def cell(kind, **connections):
     return {"type": kind, "attributes": {}, "connections": connections}
 
 
-def planned(cells):
-    apply_floorplan({"cells": cells, "netnames": {"all": {"bits": ["0", *range(2, 10)]}}})
+def planned(cells, plan):
+    apply_floorplan({"cells": cells, "netnames": {"all": {"bits": ["0", *range(2, 10)]}}}, plan)
     return cells
 
 
-def test_every_block_of_the_design_gets_a_site_of_its_own():
-    counts = {"upsampler.scores": 9, "endpoint.ring": 10, "pool.bank": 48, "stem.lines": 6}
-    counts |= {"scheduler.rules": 2, "dispatcher.tasks": 1}
-    counts |= {f"cluster_{c}.weights_{row}": 22 for c in range(2) for row in range(3)}
-    cells = {
-        f"{name}.0.{i}": cell("DP16KD") for name, count in counts.items() for i in range(count)
-    }
-    sites = {name: each["attributes"]["BEL"] for name, each in planned(cells).items()}
-    assert len(set(sites.values())) == 208
-    # Slice 10 follows slice 9, and the same lanes of the three kernel rows share a column.
-    assert [sites[f"cluster_1.weights_{row}.0.10"] for row in range(3)] == [
-        f"X96/Y{y}/EBR0" for y in (46, 70, 82)
-    ]
+@pytest.mark.parametrize("plan", FLOORPLANS.values())
+def test_a_plan_gives_no_site_twice(plan):
+    sites = [site for sites in plan.values() for site in sites]
+    assert len(set(sites)) == len(sites)
+
+
+def test_cells_take_their_sites_in_the_order_of_their_numbers():
+    cells = {name: cell("DP16KD") for name in ("bank.10", "bank.9", "other")}
+    planned(cells | {"bank.sum": cell("LUT4")}, {("DP16KD", "bank."): ["first", "second"]})
+    assert [each["attributes"].get("BEL") for each in cells.values()] == ["second", "first", None]
+
+
+@pytest.mark.parametrize("names", [[], ["renamed.0"], ["bank.0"], ["bank.0", "bank.1", "bank.2"]])
+def test_a_plan_that_the_netlist_has_outgrown_fails(names):
+    with pytest.raises(RuntimeError, match=r"2 sites for DP16KD cells named \*bank"):
+        planned({name: cell("DP16KD") for name in names}, {("DP16KD", "bank."): ["a", "b"]})
 
 
 def test_multipliers_that_share_a_register_get_one_each():
@@ -31,7 +36,8 @@ def test_multipliers_that_share_a_register_get_one_each():
             "register": cell("TRELLIS_FF", DI=[2], CLK=[3], Q=[4]),
             "first": cell("MULT18X18D", A0=[4], A1=["0"], B0=[5]),
             "second": cell("MULT18X18D", A0=[4], A1=[4], B0=[5]),
-        }
+        },
+        {},
     )
     assert cells["first"]["connections"] == {"A0": [4], "A1": ["0"], "B0": [5]}
     assert cells["second"]["connections"] == {"A0": [10], "A1": [10], "B0": [5]}
