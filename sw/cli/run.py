@@ -45,11 +45,14 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
+    from segsnn.sw.output.lock import locked_folder
     from segsnn.sw.output.movie import Clock
     from segsnn.sw.output.run_folder import open_run_folder
 
     runs = []
     with ExitStack() as stack:
+        if len(jobs) > 1:
+            stack.enter_context(locked_folder(args.out))
         folders = []
         for recording, _ in jobs:
             path = args.out / recording.name if len(jobs) > 1 else args.out

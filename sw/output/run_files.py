@@ -92,6 +92,13 @@ class RunFiles:
         self.tidy()
         newer.discard()
 
+    def collect_from(self, unfinished: "RunFiles") -> None:
+        """segsnn 0.2 moved the report here first, so an interrupt left the files behind."""
+        if (listing := self.listing()) and listing.complete and not unfinished.listing():
+            left_behind = unfinished._present() - unfinished._claimed() - self._present()
+            for file in _files_of(listing) & left_behind:
+                (unfinished.folder / file).rename(self.folder / file)
+
     def is_whole(self) -> bool:
         """Whether the run is complete, and none of its files has been taken away."""
         listing = self.listing()

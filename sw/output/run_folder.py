@@ -35,6 +35,7 @@ class RunFolder:
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
         if folder.exists():
             self._final.check_not_in_other_use()
+            self._final.collect_from(self._unfinished)
         self._work = self._unfinished if self._final.listing() else self._final
         files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video_clock else [])]
         for each in {self._final, self._work}:

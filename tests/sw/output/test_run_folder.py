@@ -184,3 +184,12 @@ def test_a_folder_of_the_first_release_is_replaced(out):
         (out / name).touch()
     write(out, "new")
     assert whole_run(out) == "new" and len(contents(out)) == 4
+
+
+def test_a_swap_that_the_first_release_left_half_done_is_completed(out):
+    write(out, "old")
+    (out / "unfinished/masks").mkdir(parents=True)
+    for name in ("masks/a.png", "overlay.png"):
+        (out / name).rename(out / "unfinished" / name)
+    with open_run_folder(out, ["a"]):
+        assert whole_run(out) == "old"

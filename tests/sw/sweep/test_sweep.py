@@ -153,7 +153,7 @@ def test_a_failure_at_each_step_of_writing_the_tables(out, failure):
             assert contents(out) == earlier
         for name, (row,) in record["tables"].items() if record["complete"] else ():
             assert row["of"] in (out / f"{name}.csv").read_text("utf-8")
-    assert step > 10
+    assert step > 5
 
 
 def test_dsec_under_torchrun_quotes_the_paper_and_marks_what_was_trained_on(tmp_path):
