@@ -78,25 +78,21 @@ class MaskImages:
 
     def _read_colours(self, path: Path, image: Image.Image) -> Decoded:
         """Transparent pixels count as black."""
-        image = image.convert("RGBA")
-        counted = image.getcolors(_MOST_COLOURS) or []
-        found = np.array([colour for _, colour in counted], np.uint8).reshape(-1, 4)
-        if not counted or not np.isin(found[:, 3], (0, 255)).all():
+        pixels = np.asarray(image.convert("RGBA")).view(np.uint32).ravel()
+        # A mask is made of long runs of one colour, so each run is looked up once.
+        starts = np.flatnonzero(np.r_[True, pixels[1:] != pixels[:-1]])
+        codes, code_of_run = np.unique(pixels[starts], return_inverse=True)
+        found = codes.view(np.uint8).reshape(-1, 4)
+        if len(found) > _MOST_COLOURS or not np.isin(found[:, 3], (0, 255)).all():
             raise InputError(f"{path} has blended colours: save masks without smoothing")
         colours = [(r, g, b) if alpha else BLACK for r, g, b, alpha in found.tolist()]
         if found[:, 3].all() and self._are_ids(colours):
             legend = {colour: self.by_id[colour[0]] for colour in colours}
         else:
             legend = {colour: self._class_of_colour(path, colour) for colour in colours}
-        codes, pixels = found.view(np.uint32).ravel(), np.asarray(image).view(np.uint32)[..., 0]
-        # The least modulus that keeps the colours apart makes a small table of them.
-        modulus = np.uint32(len(codes))
-        while len(np.unique(codes % modulus)) < len(codes):
-            modulus += 1
-        classes = dict(
-            zip((codes % modulus).tolist(), map(legend.__getitem__, colours), strict=True)
-        )
-        return Decoded(_look_up(pixels - pixels // modulus * modulus, classes), legend)
+        runs = np.array([legend[colour] for colour in colours], np.uint8)[code_of_run]
+        mask = runs.repeat(np.diff(starts, append=len(pixels)))
+        return Decoded(mask.reshape(image.height, image.width), legend)
 
     def _are_ids(self, colours: Collection[Colour]) -> bool:
         """Whether these are ids, saved as the three equal channels of a grey."""
