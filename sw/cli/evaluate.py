@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.text import printable
 from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
 from segsnn.sw.cli.values import whole_number
@@ -64,13 +64,15 @@ def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str
     drives = []
     for source, group in groupby(dataset.split(split), lambda sample: sample.source):
         samples, recording = list(group), input_options.open_input(args, source)[0]
-        names = set(recording.names)
+        names, present = set(recording.names), set(recording.footage.names)
+        for sample in (sample for sample in samples if sample.image.stem not in present):
+            raise InputError(f"{sample.image} holds several pictures, but has one mask")
         chosen = {sample.image.stem: sample for sample in samples if sample.image.stem in names}
         for sample in chosen.values():
             dataset.read_mask(sample)
         drives.append(Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen))
     if not any(drive.samples for drive in drives):
-        raise InputError(f"--frames selects no labelled frame of {args.dataset}")
+        raise InputError(f"{Option('frames')} selects no labelled frame of {args.dataset}")
     scored = [sample for drive in drives for sample in drive.samples.values()]
     dataset.check_masks(scored, spares=dataset.split(split))
     return split, drives
@@ -113,6 +115,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         },
         "seconds": round(time.perf_counter() - start, 3),
     }
+    if report["events"] == "recorded" and (steps := whole.totals["frames"] - len(drives)):
+        report["event_coverage"] = 1 - whole.totals["frames_unrecorded"] / steps
     if args.noise:
         change = percent(whole.totals["pixels_changed"], whole.totals["pixels"])
         report |= {"noise": args.noise, "mask_change": change}
@@ -143,6 +147,8 @@ def _describe(report: dict[str, Any]) -> str:
         f"{report['frames_per_second']:.1f} frames/s for host and device, without reading files; "
         f"the paper's Eq. 3 gives {report['eq3_throughput']:.1f}",
     ]
+    if "event_coverage" in report:
+        lines.append(f"the events cover {report['event_coverage']:.1%} of the frames")
     if "noise" in report:
         lines.append(
             f"noise of up to {report['noise']} grey levels changes "

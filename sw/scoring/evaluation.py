@@ -14,7 +14,7 @@ from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
 from segsnn.sw.datasets.class_map import BUILT_IN, ClassMap
 from segsnn.sw.datasets.labelled import Dataset, Mask, Sample
-from segsnn.sw.frames import Frame, resize
+from segsnn.sw.frames import UNRECORDED, Frame, resize
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import FrameResult, Segmenter
 from segsnn.sw.readers.recording import Recording
@@ -106,6 +106,7 @@ def evaluate(
     for frame in tqdm(drive.recording, drive.name, disable=None):
         result, seconds = meter.timed(partial(metered.push_frame, frame))
         evaluation.add(model, result, seconds, drive.labels(frame))
+        evaluation.totals.update(frames_unrecorded=int(frame.events is UNRECORDED))
         if noise:
             rng = np.random.default_rng(evaluation.totals["frames"])
             changed = metered.push(add_noise(rng, frame.pixels, noise)).mask != result.mask

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segsnn.sw.cli import main
 from segsnn.sw.datasets.layouts import open_dataset
 from segsnn.sw.models import open_model
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.recording import open_recordings
 from segsnn.sw.scoring.confusion import Confusion
-from tests.sw.datasets.scenes import write_folder, write_pairs
+from tests.sw.datasets.scenes import write_dsec, write_folder, write_pairs
+from tests.sw.helpers import OFFSET
 
 GOLDEN = "--device", "golden"
 
@@ -18,7 +20,23 @@ def test_scores_by_name(folder):
     labels = np.array([[0, 0, 0, 1, 1, 255]], np.uint8)
     confusion.add(labels, np.array([[sky, tree, road, road, road, car]], np.uint8))
     assert confusion.iou == pytest.approx({"sky": 100 / 3, "road": 200 / 3, "car": None})
+    assert confusion.recall == pytest.approx({"sky": 100 / 3, "road": 100, "car": None})
     assert (confusion.miou, confusion.pixel_accuracy) == pytest.approx((50, 60))
+
+
+def test_dsec_is_scored_on_the_classes_that_it_shares_with_camvid(tmp_path, capsys):
+    write_dsec(tmp_path, "zurich_city_13_a", 7)
+    assert main(["eval", str(tmp_path), *GOLDEN, "--frames", "5:"]) == 0
+    text = capsys.readouterr().out
+    for line in ("scored on 10 classes", "background = sky", "building, wall = building"):
+        assert line in text
+
+
+def test_the_share_of_frames_that_the_events_cover(segsnn, tmp_path):
+    home = write_dsec(tmp_path, "zurich_city_13_a", 7)
+    times = [OFFSET + 280 + 10_000 * index for index in range(6)] + [OFFSET + 10**7]
+    (home / "images/timestamps.txt").write_text("\n".join(map(str, times)))
+    assert segsnn("eval", tmp_path, *GOLDEN, "--frames", "4:")["event_coverage"] == 0.5
 
 
 def test_unmatched_classes_are_both_listed(segsnn, tmp_path):
