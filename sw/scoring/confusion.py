@@ -30,7 +30,6 @@ class Confusion:
     def __init__(
         self, classes: Sequence[str], dataset: Dataset | None, class_map: ClassMap = BUILT_IN
     ) -> None:
-        classes = getattr(classes, "classes", classes)  # TODO: until sweep passes the names
         self.classes = scored_classes(classes, dataset, class_map) if dataset else {}
         if len(self.classes) == 1:  # it would score 100
             raise InputError(

@@ -34,7 +34,8 @@ def test_dsec_is_scored_on_the_classes_that_it_shares_with_camvid(tmp_path, caps
 
 def test_the_share_of_frames_that_the_events_cover(segsnn, tmp_path):
     home = write_dsec(tmp_path, "zurich_city_13_a", 7)
-    times = [OFFSET + 280 + 10_000 * index for index in range(6)] + [OFFSET + 10**7]
+    # The events end at 100,282 us: the last frame has none, and the one before has its last.
+    times = [OFFSET + time for time in (0, 1, 2, 3, 50_000, 100_283, 10**7)]
     (home / "images/timestamps.txt").write_text("\n".join(map(str, times)))
     assert segsnn("eval", tmp_path, *GOLDEN, "--frames", "4:")["event_coverage"] == 0.5
 
