@@ -1,7 +1,9 @@
 """Masks stored as images: of ids, of colours, or with a palette, which holds both."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,8 @@ from segsnn.sw.readers.images import check_pixel_count
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")
-_MOST_COLOURS = 4096
+_MOST_COLOURS = 4096  # past which it is a photograph
+_NEAR = 8  # grey levels, by which an editor may have rounded a colour
 
 
 @dataclass(frozen=True)
@@ -63,17 +66,14 @@ class MaskImages:
         used = {index: palette[index] for index in _levels(Image.fromarray(indices))}
         if used.get(IGNORED) == BLACK:  # only the padding of a short palette
             del used[IGNORED]
-        if any(
-            colour in self.by_colour and self.by_id.get(index) not in self.by_colour[colour]
-            for index, colour in used.items()
-        ):
-            classes = {index: self._class_of_colour(path, used[index]) for index in used}
-        elif self._are_ids(used.values()) and not {*used.values()} <= {BLACK, WHITE}:
+        if self._are_ids(used.values()) and not {*used.values()} <= {BLACK, WHITE}:
             classes = {index: self.by_id[colour[0]] for index, colour in used.items()}
+        elif any(starmap(self._contradicts, used.items())):
+            classes = {index: self._class_of_colour(path, used[index]) for index in used}
         else:
             classes = {index: self._class_of_id(path, index) for index in used}
-        in_reach = palette[: max(used, default=0) + 1]
-        legend = {used[i]: classes[i] for i in used if in_reach.index(used[i]) == i}
+        # A colour that the palette repeats says nothing about its index.
+        legend = {colour: classes[i] for i, colour in used.items() if palette.index(colour) == i}
         return Decoded(_look_up(indices, {IGNORED: IGNORED} | classes), legend)
 
     def _read_colours(self, path: Path, image: Image.Image) -> Decoded:
@@ -93,6 +93,12 @@ class MaskImages:
         runs = np.array([legend[colour] for colour in colours], np.uint8)[code_of_run]
         mask = runs.repeat(np.diff(starts, append=len(pixels)))
         return Decoded(mask.reshape(image.height, image.width), legend)
+
+    def _contradicts(self, index: int, colour: Colour) -> bool:
+        """Whether a palette's entry has the colour, or nearly, of another class than its own."""
+        near = (each for each in self.by_colour if math.dist(each, colour) <= _NEAR)
+        classes = self.by_colour.get(colour) or [i for each in near for i in self.by_colour[each]]
+        return bool(classes) and self.by_id.get(index) not in classes
 
     def _are_ids(self, colours: Collection[Colour]) -> bool:
         """Whether these are ids, saved as the three equal channels of a grey."""

@@ -48,6 +48,7 @@ READABLE = {
     "ids beside grey classes": (WHITE_FIRST, grey(without(2)), without(2)),
     "palette for show": (COLOURED, indexed([BLACK, RED, WHITE]), TRUTH),
     "palette of greys, reordered": (NAMES, indexed([[2] * 3, [1] * 3, BLACK], 2 - TRUTH), TRUTH),
+    "palette of greys beside a black class": ("a\nb\nc #000000", grey(TRUTH).convert("P"), TRUTH),
     "palette in order": (COLOURED, indexed(COLOURS), TRUTH),
     "palette reversed": (COLOURED, indexed(COLOURS[::-1], 2 - TRUTH), TRUTH),
     "palette shifted": (COLOURED, indexed([RED] * 7 + COLOURS, TRUTH + 7), TRUTH),
@@ -100,6 +101,11 @@ REFUSED = {
     ),
     "soft edges": (COLOURED, [painted([(*SKY, 255), (*ROAD, 128), (*CAR, 255)])], "blended"),
     "a palette partly in another order": (COLOURED, [indexed([ROAD, SKY, RED])], "#ff0000"),
+    "a rounded palette in another order": (
+        COLOURED,
+        [indexed(np.add(COLOURS[::-1], 1))],
+        "no class",
+    ),
     "palettes that disagree": (
         NAMES,
         [indexed(COLOURS), indexed(COLOURS[::-1], 2 - TRUTH)],
