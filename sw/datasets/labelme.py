@@ -15,9 +15,9 @@ from segsnn.golden.errors import InputError
 from segsnn.sw.datasets.class_list import ClassList, display_colours
 from segsnn.sw.datasets.class_map import NO_CLASS
 from segsnn.sw.datasets.labelled import IGNORED, Decoded, Sample
-from segsnn.sw.datasets.pairing import contents, images_by_name, pair_by_name
+from segsnn.sw.datasets.pairing import images_by_name, pair_by_name
 from segsnn.sw.frames import size_of
-from segsnn.sw.readers.files import reading
+from segsnn.sw.readers.files import list_folder, reading
 from segsnn.sw.readers.images import check_pixel_count, read_image
 
 BACKGROUND = "_background_"
@@ -114,8 +114,8 @@ def _load(path: Path) -> Any:
 
 
 def _json_files(folder: Path) -> dict[str, Path]:
-    files = [path for path in contents(folder).values() if path.is_file()]
-    return {path.stem: path for path in files if path.suffix.lower() == ".json"}
+    files = list_folder(folder) if any(folder.glob("*.[jJ][sS][oO][nN]")) else []
+    return {path.stem: path for path in files if path.suffix.lower() == ".json" and path.is_file()}
 
 
 def _is_label_file(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Finding a data set's folders, and the mask of each image."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,9 +17,8 @@ def contents(folder: Path) -> dict[str, Path]:
 
 def child(folder: Path, name: str) -> Path:
     """`folder / name`, in whatever letter case it has there."""
-    if (folder / name).exists():
-        return folder / name
-    return contents(folder).get(name.casefold(), folder / name)
+    entries = os.listdir(folder) if folder.is_dir() and not (folder / name).exists() else []
+    return folder / next((each for each in entries if each.casefold() == name.casefold()), name)
 
 
 def images_by_name(folder: Path, ending: str = "") -> dict[str, Path]:
