@@ -1,13 +1,15 @@
-"""The paper's gate: a region is segmented once enough events have fallen in it."""
+"""The gate: a region is segmented once enough events have fallen in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-TILES = 16  # the most along each side of a frame
-MIN_TILE_SIDE = 16
+TICKS = 64  # of backlog, which the budget pays off in each frame
+MAX_BACKLOG = 2**16 - 1
 
 
 class Box(NamedTuple):
@@ -20,20 +22,25 @@ class Box(NamedTuple):
     def area(self) -> int:
         return (self.x1 - self.x0) * (self.y1 - self.y0)
 
+    def slices(self, left: int = 0, top: int = 0) -> tuple[slice, slice]:
+        """Its rows and columns in an image whose corner is at `left`, `top` of the frame."""
+        return slice(self.y0 - top, self.y1 - top), slice(self.x0 - left, self.x1 - left)
+
 
 class Decision(NamedTuple):
     events: int
     segmented: bool
 
 
-class Pace(NamedTuple):
-    """What makes a gate adaptive. Backlogs are in `segsnn.golden.adaptive_gate.TICKS`."""
+class Hints(NamedTuple):
+    """What the host adds to a frame's events. With none, the gate follows the paper's rule."""
 
-    first_backlog: int
-    most_backlog: int  # above which events trigger nothing...
-    most_cluster_backlog: int  # ...and above which not even a cluster does
-    floor: int  # events that are too few to matter
-    share_shift: int  # a region joins in with 2**-share_shift of the frame's threshold
+    counts: Sequence[int] = ()  # for each region, events that the host has summed already
+    flagged: Sequence[int] = ()  # regions that are due whatever their counts and the backlog
+    spent: int = 0  # the work that the last decisions took, in ticks
+
+
+NO_HINTS = Hints()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,11 +49,10 @@ class GateSettings:
     height: int
     rows: int
     columns: int
-    threshold: float
+    threshold: float  # events a pixel
     refresh: int
-    pace: Pace | None = None  # in place of `threshold`
 
-    @property
+    @cached_property
     def boxes(self) -> list[Box]:
         """Each region's own pixels, row by row."""
         xs = [j * self.width // self.columns for j in range(self.columns + 1)]
@@ -57,52 +63,38 @@ class GateSettings:
             for j in range(self.columns)
         ]
 
-    @property
-    def tiles(self) -> tuple[int, int]:
-        """Rows and columns of the finest cells that events are counted in. They nest in boxes."""
-        rows, columns = (
-            parts * max(min(TILES, pixels // MIN_TILE_SIDE) // parts if self.pace else 1, 1)
-            for parts, pixels in ((self.rows, self.height), (self.columns, self.width))
-        )
-        return rows, columns
-
-
-class Counter:
-    """Counts events in a grid of rows and columns over the frame."""
-
-    def __init__(self, settings: GateSettings, rows: int, columns: int) -> None:
-        self._shape = rows, columns
-        down, across = (
-            np.arange(parts).repeat(np.diff(np.arange(parts + 1) * pixels // parts))
-            for parts, pixels in ((rows, settings.height), (columns, settings.width))
-        )
-        self._row_start, self._column = (down * columns).astype(np.uint8), across.astype(np.uint8)
-
-    def __call__(self, x: NDArray[np.integer], y: NDArray[np.integer]) -> NDArray[np.int64]:
-        cells = self._row_start.take(y) + self._column.take(x)
-        return np.bincount(cells, minlength=np.prod(self._shape)).reshape(self._shape)
-
 
 class Gate:
     """Counts each region's events since its keyframe, the last frame that segmented it."""
 
     def __init__(self, settings: GateSettings) -> None:
         self._settings = settings
-        self._boxes = settings.boxes
-        self._count = Counter(settings, settings.rows, settings.columns)
-        self._counts = np.zeros(len(self._boxes), np.int64)
-        self._frame = 0
+        # A pixel's region is the first of its row of regions, plus its column.
+        self._row_start = np.empty(settings.height, np.uint8)
+        self._column = np.empty(settings.width, np.uint8)
+        for index, box in enumerate(settings.boxes):
+            column = index % settings.columns
+            self._row_start[box.y0 : box.y1], self._column[box.x0 : box.x1] = index - column, column
+        self._counts = np.zeros(len(settings.boxes), np.int64)
+        self._frame = self._backlog = 0
 
     def decide(
-        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+        self, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints = NO_HINTS
     ) -> list[Decision]:
         """Count the next frame's events, all inside the frame, and decide each region."""
-        self._counts += self._count(x, y).ravel()
-        refresh = self._frame % self._settings.refresh == 0
+        settings = self._settings
+        regions = self._row_start.take(y) + self._column.take(x)
+        self._counts += np.bincount(regions, minlength=len(self._counts))
+        self._counts += hints.counts or 0
+        self._backlog = min(max(self._backlog + hints.spent - TICKS, 0), MAX_BACKLOG)
+        refresh, paid = self._frame % settings.refresh == 0, self._backlog < TICKS
         self._frame += 1
-        decisions = [
-            Decision(count, refresh or count > self._settings.threshold * box.area)
-            for count, box in zip(self._counts.tolist(), self._boxes, strict=True)
-        ]
-        self._counts[[decision.segmented for decision in decisions]] = 0
+        decisions = []
+        for index, box in enumerate(settings.boxes):
+            count = int(self._counts[index])
+            changed = count > settings.threshold * box.area
+            due = refresh or index in hints.flagged or (changed and paid)
+            decisions.append(Decision(count, due))
+            if due:
+                self._counts[index] = 0
         return decisions

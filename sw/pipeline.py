@@ -1,44 +1,45 @@
 """From a frame and its events to its mask: gate, segment the regions that are due, paste."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from os import PathLike
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
-from segsnn.golden.model_file import load_model
-from segsnn.sw.device.interface import Device
+from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
+from segsnn.sw.device.interface import Device, Pending, Queueing, RegionResult, submit
 from segsnn.sw.device.pipe import Pipe
+from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
-from segsnn.sw.device.ycbcr import encode
 from segsnn.sw.frames import (
     NO_EVENTS,
     UNRECORDED,
     Events,
     Frame,
     Pixels,
+    Size,
     check_frame_size,
     in_frame,
     size_of,
 )
-from segsnn.sw.gating.hot_pixels import without_hot_pixels
 from segsnn.sw.gating.layout import Layout
-from segsnn.sw.gating.motion import Motion, MovedMask, Origins
-from segsnn.sw.gating.options import GATE_OFF, PIXEL_FORMATS, Gating, PixelFormat
+from segsnn.sw.gating.masks import KeptMask
+from segsnn.sw.gating.motion import Picture
+from segsnn.sw.gating.options import GATE_OFF, Gating
+from segsnn.sw.gating.policies import PLANNERS, Plan, Region
+from segsnn.sw.models import DEFAULT_MODEL, model_path, open_model
 
-SHIPPED_MODEL = Path(__file__).with_name("models") / "camvid.safetensors"
+SHIPPED_MODEL = model_path(DEFAULT_MODEL)
 
-
-class Region(NamedTuple):
-    box: Box
-    events: int  # the count that the gate compared; 0 with the gate off
-    segmented: bool
+Coordinates = tuple[ArrayLike, ArrayLike]
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,40 +54,95 @@ class FrameResult:
     views: list[Box]  # what the network saw, in one pass each
 
 
-class Step(NamedTuple):
-    """A frame, with what the host works out from it before the gate decides."""
-
-    pixels: Pixels
-    events: Events | None  # inside the frame; None where nothing was recorded
-    origins: Origins | None  # None after a cut, or where nothing needs the motion
-
-
 @dataclass
+class _Ticket:
+    plan: Plan
+    pending: Pending
+    result: FrameResult | None = None
+
+
 class _Run:
-    layout: Layout
-    mask: MovedMask
-    spent: int
+    """Frames of one size. They are planned in order and, perhaps later, finished in order."""
+
+    def __init__(self, model: Model, device: Device, gating: Gating, size: Size) -> None:
+        layout = Layout(gating, *size, device.widest_region(), model.alignment)
+        self.size, self.failed = size, False
+        self._device, self._moves = device, gating.reuse == "move"
+        self._planner = PLANNERS[gating.policy](gating, layout, device, False)
+        self._layers = [layer.name for layer in model.layers]
+        self._kept = KeptMask(size)
+        self._unfinished: deque[_Ticket] = deque()
+
+    def submit(
+        self, pixels: Pixels, events: Events | None, form: PixelFormat
+    ) -> Callable[[], FrameResult]:
+        """The first frame has None for its events."""
+        with self._ended_by_failure():
+            planner, picture = self._planner, Picture(pixels)
+            plan = planner.first(picture) if events is None else planner.next(picture, events)
+            images = [encode(pixels[piece.view.slices()], form) for piece in plan.pieces]
+            ticket = _Ticket(plan, submit(self._device, images))
+        self._unfinished.append(ticket)
+        return lambda: self._collect(ticket)
+
+    def _collect(self, ticket: _Ticket) -> FrameResult:
+        """A mask builds on the one before, so earlier frames are finished first."""
+        while ticket.result is None:
+            with self._ended_by_failure():
+                oldest = self._unfinished[0]
+                oldest.result = self._finish(oldest.plan, oldest.pending())
+            self._unfinished.popleft()
+        return ticket.result
+
+    def _finish(self, plan: Plan, results: list[RegionResult]) -> FrameResult:
+        reuses = not all(region.segmented for region in plan.regions)
+        flow = plan.motion.flow if plan.motion and reuses and self._moves else None
+        mask = self._kept.follow(flow).copy()
+        synaptic_ops = Counter(dict.fromkeys(self._layers, 0))
+        spikes = synaptic_ops.copy()
+        for (view, boxes), result in zip(plan.pieces, results, strict=True):
+            for box in boxes:
+                mask[box.slices()] = result.mask[box.slices(view.x0, view.y0)]
+            synaptic_ops.update(result.synaptic_ops)
+            spikes.update(result.spikes)
+        if results:
+            self._kept.replace(mask.copy())
+        cycles = sum(result.cycles or 0 for result in results) if self._device.clock_hz else None
+        views = [piece.view for piece in plan.pieces]
+        return FrameResult(mask, plan.regions, cycles, dict(synaptic_ops), dict(spikes), views)
+
+    @contextmanager
+    def _ended_by_failure(self) -> Iterator[None]:
+        """The device's counts and the kept mask no longer agree once a frame is lost."""
+        try:
+            yield
+        except BaseException:
+            self.failed = True
+            raise
 
 
 class Segmenter:
     """Segments the frames of one run after another, keeping the last mask for reuse.
 
     `device` is a pipe to the gateware, which stays the caller's to close, or a function from the
-    model to a `Device`. With `verify`, a difference from the golden model raises `MismatchError`.
+    model to a `Device`. `model` may be a shipped model's name, or a file. With `verify`, a
+    difference from the golden model raises `MismatchError`.
     """
 
     def __init__(
         self,
         device: Pipe | Callable[[Model], Device] = GoldenDevice,
         *,
-        model: Model | str | Path = SHIPPED_MODEL,
+        model: Model | str | PathLike[str] = DEFAULT_MODEL,
         gating: Gating = GATE_OFF,
         verify: bool = False,
         pixels: PixelFormat = "rgb",
     ) -> None:
         if pixels not in PIXEL_FORMATS:
-            raise InputError(f"--pixels must be one of {', '.join(PIXEL_FORMATS)}, not {pixels}")
-        self.model = model if isinstance(model, Model) else load_model(model)
+            raise InputError(
+                f"{Option('pixels')} must be one of {', '.join(PIXEL_FORMATS)}, not {pixels}"
+            )
+        self.model = model if isinstance(model, Model) else open_model(model)
         if callable(device):
             self.device = device(self.model)
         else:
@@ -97,91 +153,96 @@ class Segmenter:
             self.device = VerifiedDevice(self.device, self.model)
         self.clock_hz = self.device.clock_hz
         self.gating, self.pixels = gating, pixels
-        self._scale = self.model.scale
         self.restart()
 
     def restart(self, gating: Gating | None = None) -> None:
         """Make the next frame the first of a run, which is segmented in full."""
         self.gating = gating or self.gating
         self._run: _Run | None = None
-        self._motion = Motion() if self.gating.needs_motion else None
 
-    def push(
-        self, pixels: Pixels, events: tuple[ArrayLike, ArrayLike] | None = None
-    ) -> FrameResult:
+    def push(self, pixels: Pixels, events: Coordinates | None = None) -> FrameResult:
         """Segment an RGB frame. A gate needs the `(x, y)` of the events since the one before."""
-        pixels = np.asarray(pixels)
-        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+        return self.submit(pixels, events)()
+
+    def submit(
+        self, pixels: Pixels, events: Coordinates | None = None
+    ) -> Callable[[], FrameResult]:
+        """`push` in two halves: send the frame now, and call what this returns for its result.
+
+        The arrays may be changed at once, and further frames may be submitted meanwhile.
+        """
+        pixels = _checked(pixels)
+        size, run = size_of(pixels), self._run
+        if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
+            self._run = _Run(self.model, self.device, self.gating, size)
+            return self._run.submit(pixels, None, self.pixels)
+        if size != run.size:
+            sizes = "from {}x{} to {}x{}".format(*run.size, *size)
             raise InputError(
-                f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
+                f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
             )
-        size, counted = size_of(pixels), None
-        check_frame_size(*size, "a frame")
-        if self._run and size != (earlier := self._run.layout.size):
-            sizes = "from {}x{} to {}x{}".format(*earlier, *size)
-            raise InputError(f"the size changes {sizes}, but a gate reuses masks: give --size")
-        if self._run and self.gating.needs_events and events is not UNRECORDED:
-            if events is None:
-                raise InputError("a gate needs each frame's events, or else it would miss motion")
-            counted = in_frame(*events, size)
-        return self.advance(Step(pixels, counted, self._motion(pixels) if self._motion else None))
-
-    def advance(self, step: Step) -> FrameResult:
-        """The rest of `push`, for runs that share the work on a frame."""
-        run, regions = self._decide(step)
-        pieces = run.layout.pieces([region.box for region in regions if region.segmented])
-        views = [piece.view for piece in pieces]
-        images = [step.pixels[_window(view)] for view in views]
-        results = self.device.segment(images if self.pixels == "rgb" else [*map(encode, images)])
-
-        moves = self.gating.reuse == "move" and not all(region.segmented for region in regions)
-        mask = run.mask.follow(step.origins if moves else None)
-        synaptic_ops = Counter({layer.name: 0 for layer in self.model.layers})
-        spikes = synaptic_ops.copy()
-        for (view, boxes), result in zip(pieces, results, strict=True):
-            for box in boxes:
-                mask[_window(box)] = result.mask[_window(box, view.x0, view.y0)]
-            synaptic_ops.update(result.synaptic_ops)
-            spikes.update(result.spikes)
-        if self.gating.policy != "off":
-            kept = MovedMask(mask.copy()) if pieces else run.mask
-            self._run = _Run(run.layout, kept, run.layout.ticks(pieces))
-        cycles = sum(result.cycles or 0 for result in results) if self.clock_hz else None
-        return FrameResult(mask, regions, cycles, dict(synaptic_ops), dict(spikes), views)
-
-    def _decide(self, step: Step) -> tuple[_Run, list[Region]]:
-        gating, size = self.gating, size_of(step.pixels)
-        run, self._run = self._run, None  # if the device fails, its counts are lost with the run
-        unrecorded = gating.needs_events and step.events is None
-        events = step.events if gating.needs_events and step.events else NO_EVENTS
-        if run is None or (gating.follows_scenes and (step.origins is None or unrecorded)):
-            layout = Layout(gating, *size, self.device.widest_region(), self._scale)
-            run, events = _Run(layout, MovedMask(np.empty(size[::-1], np.uint8)), 0), NO_EVENTS
-            if gating.policy == "off":
-                return run, [Region(box, 0, True) for box in layout.boxes]
-            self.device.start_gate(layout.settings)
-        if gating.policy == "adaptive":
-            events = without_hot_pixels(events, size)
-        decisions = self.device.decide(*events, run.spent)
-        return run, [Region(box, *d) for box, d in zip(run.layout.boxes, decisions, strict=True)]
+        return run.submit(pixels, self._events_inside(events, size), self.pixels)
 
     def run(
         self, frames: Iterable[Frame], gating: Gating | None = None
     ) -> Iterator[tuple[Frame, FrameResult]]:
-        """Restart, and push each frame of a recording."""
+        """Restart, and segment each frame of a recording.
+
+        If the device can queue, the next frame is on its way before a result is yielded.
+        """
         self.restart(gating)
         if self.gating.needs_events and getattr(frames, "events", True) is None:
             raise InputError("a gate needs events, and this recording has none")
-        for frame in frames:
-            yield frame, self.push_frame(frame)
+        submitted = ((frame, self._submit_frame(frame)) for frame in frames)
+        queues = isinstance(self.device, Queueing)
+        for frame, collect in _one_behind(submitted) if queues else submitted:
+            with _named(frame):
+                result = collect()
+            yield frame, result
 
     def push_frame(self, frame: Frame) -> FrameResult:
         """`push`, with the frame's name in any error."""
-        try:
+        with _named(frame):
             return self.push(frame.pixels, frame.events)
-        except (InputError, MismatchError) as error:
-            raise type(error)(f"frame {frame.name}: {error}") from None
+
+    def _submit_frame(self, frame: Frame) -> Callable[[], FrameResult]:
+        with _named(frame):
+            return self.submit(frame.pixels, frame.events)
+
+    def _events_inside(self, events: Coordinates | None, size: Size) -> Events:
+        if not self.gating.needs_events:
+            return NO_EVENTS
+        if events is None:
+            raise InputError("a gate needs each frame's events, or else it would miss motion")
+        return UNRECORDED if events is UNRECORDED else in_frame(*events, size)
 
 
-def _window(box: Box, left: int = 0, top: int = 0) -> tuple[slice, slice]:
-    return slice(box.y0 - top, box.y1 - top), slice(box.x0 - left, box.x1 - left)
+def _checked(pixels: ArrayLike) -> Pixels:
+    pixels = np.asarray(pixels)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+        raise InputError(
+            f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
+        )
+    check_frame_size(*size_of(pixels), "a frame")
+    return pixels
+
+
+@contextmanager
+def _named(frame: Frame) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MismatchError) as error:
+        raise type(error)(f"frame {frame.name}: {error}") from None
+
+
+def _one_behind(items: Iterable[_Item]) -> Iterator[_Item]:
+    """Each item once the next has been made. One that is made is not lost if the next fails."""
+    held: list[_Item] = []
+    try:
+        for item in items:
+            yield from held
+            held = [item]
+    except Exception:
+        yield from held
+        raise
+    yield from held

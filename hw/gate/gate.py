@@ -2,28 +2,39 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.gate.threshold import Pace
-from segsnn.hw.gate.tiles import RECORD_CYCLES, Tiles, part
+from segsnn.hw.gate.tables import AXIS_SHIFT, GateLayout
 from segsnn.hw.lib.loader import Load, gather
 from segsnn.hw.lib.parts import Ram, count_round, delayed, flow, state
 from segsnn.hw.limits import MAX_REGIONS
-from segsnn.hw.program import BACKLOG_BITS, GateLayout
 from segsnn.hw.protocol import COUNT_BITS, EventRecord, Reply, Target
 
-LOCATE_LATENCY = 5
+BACKLOG_BITS = 16
+FRAME_TICKS = 64  # of backlog, which each frame pays off
+
+LOCATE_LATENCY = 5  # from taking a record to its region: a register, two products and two sums
+READ_LATENCY = 2  # from a region to its entry: the address, then the data
+RECORD_CYCLES = READ_LATENCY + 3  # the sum, the write's register and the write come first
 DRAIN_CYCLES = LOCATE_LATENCY + RECORD_CYCLES  # from a record to the last of its effects
+VERDICT_LATENCY = READ_LATENCY + 2  # from a region to its verdict: a comparison, then the rule
+
+
+class Entry(data.Struct):
+    """What has reached a region since it was last segmented."""
+
+    events: COUNT_BITS  # saturates
+    flagged: 1
 
 
 class Gate(wiring.Component):
     """Takes a record every RECORD_CYCLES. `decide` ends a frame, and brings the work last spent.
 
-    A region that is segmented starts its count again. By the paper's rule, that is when the count
-    exceeds its limit. By the adaptive rule, `Pace` and `Tiles` say when. Under both, a refresh
-    segments all regions.
+    A region is due if its count exceeds its limit while the budget has paid for earlier work, if
+    a record of no events has flagged it, or at a refresh. Its count then starts again.
+    With no flags and no work reported, that is the paper's rule.
     """
 
     load: In(Load)
@@ -33,91 +44,87 @@ class Gate(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pace = pace = Pace()
-        m.submodules.tiles = tiles = Tiles()
         load = delayed(m, self.load)
         settings = gather(m, load, GateLayout, 1, [Target.GATE_LAYOUT])
-        layout = settings.value
+        layout, starts_run = settings.value, settings.write[0]
         loaded = gather(m, load, COUNT_BITS, MAX_REGIONS, [Target.GATE_LIMITS])
-        limits, counts = (Ram(m, COUNT_BITS, MAX_REGIONS) for _ in range(2))
+        limits, entries = Ram(m, COUNT_BITS, MAX_REGIONS), Ram(m, Entry, MAX_REGIONS)
         limits.write(loaded.index, loaded.value, loaded.write[0])
 
         takes = self.records.valid & self.records.ready
-        recent = Signal(DRAIN_CYCLES)
+        taken = Signal(DRAIN_CYCLES)  # bit n: a record was taken n + 1 cycles ago
         m.d.sync += [
-            recent.eq(Cat(takes, recent)),
-            self.records.ready.eq(~takes & ~recent[: RECORD_CYCLES - 2].any()),
+            taken.eq(Cat(takes, taken)),
+            self.records.ready.eq(~takes & ~taken[: RECORD_CYCLES - 2].any()),
         ]
         record = delayed(m, self.records.payload)
-        row_start = delayed(m, part(m, layout.down, record.y) * layout.columns)
-        located = delayed(m, row_start + delayed(m, part(m, layout.across, record.x)))
+        row_start = delayed(m, _part(m, layout.down, record.y) * layout.columns)
+        located = delayed(m, row_start + delayed(m, _part(m, layout.across, record.x)))
 
-        region = state(range(MAX_REGIONS))
-        counting = recent[LOCATE_LATENCY - 1]
-        address = delayed(m, Mux(counting, located, region), shape=region.shape())
-        count, limit = delayed(m, counts.read(address)), delayed(m, limits.read(address))
-        total = delayed(m, count + delayed(m, record.count, LOCATE_LATENCY + 1))
-        adds, restarts = recent[LOCATE_LATENCY + 2], Signal()
-        clears = loaded.write[0]
-        counts.write(
-            delayed(m, Mux(clears, loaded.index, delayed(m, address, 2))),
-            delayed(m, Mux(adds, Mux(total[-1], 2**COUNT_BITS - 1, total), 0)),
+        region = state(range(MAX_REGIONS))  # whose verdict is next
+        address = delayed(m, Mux(taken[LOCATE_LATENCY - 1], located, region), shape=region.shape())
+        entry, limit = delayed(m, entries.read(address)), delayed(m, limits.read(address))
+        arrived = delayed(m, record.count, LOCATE_LATENCY + READ_LATENCY - 1)
+        total = delayed(m, entry.events + arrived)
+        flagged = delayed(m, entry.flagged | (arrived == 0))
+        grown = Cat(Mux(total[-1], 2**COUNT_BITS - 1, total)[:COUNT_BITS], flagged)
+        adds, clears, restarts = taken[LOCATE_LATENCY + READ_LATENCY], loaded.write[0], Signal()
+        entries.write(
+            delayed(m, Mux(clears, loaded.index, delayed(m, address, READ_LATENCY))),
+            delayed(m, Mux(adds, grown, 0)),
             delayed(m, adds | clears | restarts),
         )
 
-        frame, first, all_due = state(16), state(1), state(1)
-        m.d.comb += [
-            pace.settings.eq(layout.pace),
-            pace.arrived.payload.eq(record.count),
-            pace.arrived.valid.eq(recent[0]),
-            pace.kept.payload.eq(count),
-            pace.first.eq(first),
-            tiles.layout.eq(layout.tiles),
-            tiles.floor.eq(layout.pace.floor),
-            tiles.frame_events.eq(pace.events),
-            tiles.records.payload.eq(record),
-            tiles.records.valid.eq(recent[0]),
-            tiles.first.eq(first),
-            tiles.waits.eq(pace.clusters_wait),
-        ]
-        asked = Signal()
-        with m.If(self.decide.valid):
-            m.d.sync += [pace.spent.eq(self.decide.payload), asked.eq(1)]
+        frame = state(layout.last_frame.shape())  # since the last refresh
+        exceeded = delayed(m, entry.events > limit)
+        required = delayed(m, entry.flagged | (frame == 0))
+        due = delayed(m, required | (exceeded & self._is_paid(m, starts_run)))
 
-        changed = (pace.triggered & delayed(m, count > pace.region_threshold)) | tiles.found
-        due = Mux(layout.adaptive, changed, delayed(m, count > limit)) | delayed(m, frame == 0)
-        due, drained = delayed(m, due), delayed(m, ~takes & ~recent.any())
-        reply = self.replies.payload
-        m.d.sync += Cat(pace.start, tiles.rewind, tiles.scan).eq(0)
+        asked, drained = Signal(), delayed(m, ~takes & ~taken.any())
+        with m.If(self.decide.valid):
+            m.d.sync += asked.eq(1)
+        reply, reads = self.replies.payload, Signal()
+        judged = delayed(m, reads, VERDICT_LATENCY)
+        m.d.sync += reads.eq(0)
         with m.FSM():
             with m.State("COUNT"):
-                m.d.sync += [region.eq(0), all_due.eq(1)]
+                m.d.sync += region.eq(0)
                 with m.If(asked & drained):
-                    m.d.sync += [pace.start.eq(1), tiles.rewind.eq(1), asked.eq(0)]
-                    m.next = "WEIGH"
-            with m.State("WEIGH"):
-                with m.If(pace.done):
-                    m.d.sync += tiles.scan.eq(1)
-                    m.next = "SCAN"
-            with m.State("SCAN"):
-                with m.If(tiles.done):
-                    m.d.comb += [restarts.eq(due), pace.kept.valid.eq(~due)]
-                    m.d.sync += [reply.word.eq(Cat(count, due)), all_due.eq(all_due & due)]
+                    m.d.sync += [reads.eq(1), asked.eq(0)]
+                    m.next = "JUDGE"
+            with m.State("JUDGE"):
+                with m.If(judged):
+                    m.d.comb += restarts.eq(due)
+                    m.d.sync += reply.word.eq(Cat(entry.events, due))
                     m.d.sync += reply.last.eq(region == layout.last_region)
                     m.next = "REPLY"
             with m.State("REPLY"):
                 m.d.comb += self.replies.valid.eq(1)
                 with m.If(self.replies.ready):
-                    m.d.sync += [region.eq(region + 1), tiles.scan.eq(~reply.last)]
-                    m.next = "SCAN"
+                    m.d.sync += [region.eq(region + 1), reads.eq(~reply.last)]
+                    m.next = "JUDGE"
                     with m.If(reply.last):
                         m.next = "AGE"
             with m.State("AGE"):
-                m.d.sync += first.eq(0)
                 count_round(m, frame, layout.last_frame)
-                with m.If(layout.adaptive & all_due):
-                    m.d.sync += frame.eq(layout.last_frame != 0)
                 m.next = "COUNT"
-        with m.If(settings.write[0]):
-            m.d.sync += [frame.eq(0), first.eq(1)]
+        with m.If(starts_run):
+            m.d.sync += frame.eq(0)
         return m
+
+    def _is_paid(self, m: Module, starts_run: Value) -> Any:
+        """Whether under a frame's ticks are owed: 4 cycles after `decide`, before any verdict."""
+        backlog = state(BACKLOG_BITS)
+        owed = delayed(m, backlog + delayed(m, self.decide.payload - FRAME_TICKS))
+        with m.If(delayed(m, self.decide.valid, 2)):
+            saturated = Mux(owed[BACKLOG_BITS], 2**BACKLOG_BITS - 1, owed)
+            m.d.sync += backlog.eq(Mux(owed[-1], 0, saturated))
+        with m.If(starts_run):
+            m.d.sync += backlog.eq(0)
+        return delayed(m, backlog < FRAME_TICKS)
+
+
+def _part(m: Module, axis: Any, coordinate: Value) -> Any:
+    """Which column or row of the regions holds `coordinate`, two cycles later."""
+    position = delayed(m, coordinate * axis.scale) + axis.offset
+    return delayed(m, position[AXIS_SHIFT:], shape=range(MAX_REGIONS))

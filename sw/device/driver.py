@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.colour import Compact, Ycbcr
-from segsnn.golden.gate import Decision, GateSettings
+from segsnn.golden.gate import NO_HINTS, Decision, GateSettings, Hints
 from segsnn.golden.model import Model
 from segsnn.hw import protocol
 from segsnn.hw.limits import Limits
@@ -16,7 +16,7 @@ from segsnn.hw.program import PixelForm
 from segsnn.hw.protocol import Opcode, Run
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command, header, read_field
-from segsnn.sw.device.gate_words import event_records, gate_commands, read_verdicts, sum_by_tile
+from segsnn.sw.device.gate_words import decide_commands, gate_commands, read_verdicts
 from segsnn.sw.device.interface import Image, Pending, RegionResult
 from segsnn.sw.device.pipe import Pipe, submit_commands
 
@@ -59,13 +59,11 @@ class Accelerator:
         self._pipe.exchange(gate_commands(settings), 0)
 
     def decide(
-        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+        self, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints = NO_HINTS
     ) -> list[Decision]:
         if self._gate is None or self._gate is not self._loaded.gate:
             raise RuntimeError("this run has not started the gate, or another run has taken it")
-        records = event_records(*sum_by_tile(self._gate, x, y))
-        decide = command(Opcode.DECIDE, spent.to_bytes(4, "little"))
-        (reply,) = self._pipe.exchange(command(Opcode.EVENTS, records) + decide, 1)
+        (reply,) = self._pipe.exchange(decide_commands(self._gate, x, y, hints), 1)
         return read_verdicts(reply)
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]:

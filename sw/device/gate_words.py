@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.gate import Decision, GateSettings
-from segsnn.hw.program import AXIS_SHIFT, GateLayout
-from segsnn.hw.protocol import EventRecord, Target, Verdict
-from segsnn.sw.device.commands import entries, field_place, load, read_field
+from segsnn.golden.gate import Decision, GateSettings, Hints
+from segsnn.hw.gate.tables import AXIS_SHIFT, GateLayout
+from segsnn.hw.protocol import EventRecord, Opcode, Target, Verdict
+from segsnn.sw.device.commands import command, entries, field_place, load, read_field
 
 
 def gate_commands(settings: GateSettings) -> bytes:
@@ -18,25 +18,12 @@ def gate_commands(settings: GateSettings) -> bytes:
         scale, offset = (-((-n << AXIS_SHIFT) // pixels) for n in (parts, parts - 1))
         return {"scale": scale, "offset": offset}
 
-    rows, columns = settings.tiles
-    tiles = {
-        "across": axis(columns, settings.width),
-        "down": axis(rows, settings.height),
-        "last_column": columns - 1,
-        "last_across": columns // settings.columns - 1,
-        "last_down": rows // settings.rows - 1,
-    }
     layout = {
         "across": axis(settings.columns, settings.width),
         "down": axis(settings.rows, settings.height),
         "columns": settings.columns,
         "last_region": settings.rows * settings.columns - 1,
         "last_frame": settings.refresh - 1,
-        **(
-            {"adaptive": 1, "pace": settings.pace._asdict(), "tiles": tiles}
-            if settings.pace
-            else {}
-        ),
     }
     _, most = field_place(Verdict, "events")
     limits = [math.floor(min(settings.threshold * box.area, most)) for box in settings.boxes]
@@ -45,16 +32,30 @@ def gate_commands(settings: GateSettings) -> bytes:
     )
 
 
+def decide_commands(
+    settings: GateSettings, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints
+) -> bytes:
+    """Each region's events travel as if at its corner: the same counts in far fewer bytes."""
+    left, top, _, _ = np.array(settings.boxes).T
+    counts = _sum_by_region(settings, x, y) + (hints.counts or 0)
+    flagged = list(hints.flagged)
+    records = event_records(left, top, counts) + flag_records(left[flagged], top[flagged])
+    spent = hints.spent.to_bytes(4, "little")
+    return command(Opcode.EVENTS, records) + command(Opcode.DECIDE, spent)
+
+
 def event_records(x: NDArray[Any], y: NDArray[Any], counts: NDArray[Any]) -> bytes:
     """`counts` events at each pixel, in as many records as that takes."""
     _, most = field_place(EventRecord, "count")
     pieces = -(-counts // most)
     sizes = np.full(pieces.sum(), most)
     sizes[pieces.cumsum()[pieces > 0] - 1] = (counts[pieces > 0] - 1) % most + 1
-    columns = {"x": x.repeat(pieces), "y": y.repeat(pieces), "count": sizes}
-    layout = EventRecord.as_shape()
-    words = [values.astype("<u4") << layout[name].offset for name, values in columns.items()]
-    return bytes(np.bitwise_or.reduce(words))
+    return _records(x=x.repeat(pieces), y=y.repeat(pieces), count=sizes)
+
+
+def flag_records(x: NDArray[Any], y: NDArray[Any]) -> bytes:
+    """Records of no events, which make the regions of these pixels due."""
+    return _records(x=x, y=y)
 
 
 def read_verdicts(reply: bytes) -> list[Decision]:
@@ -66,16 +67,17 @@ def read_verdicts(reply: bytes) -> list[Decision]:
     return list(map(Decision, events.tolist(), segmented.astype(bool).tolist()))
 
 
-def sum_by_tile(
+def _records(**fields: NDArray[Any]) -> bytes:
+    words = [v.astype("<u4") << field_place(EventRecord, name)[0] for name, v in fields.items()]
+    return bytes(np.bitwise_or.reduce(words))
+
+
+def _sum_by_region(
     settings: GateSettings, x: NDArray[np.integer], y: NDArray[np.integer]
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Each tile's events, moved to its corner: the same counts in far fewer bytes."""
-    rows, columns = settings.tiles
-    xs, ys = (
-        np.arange(parts + 1) * pixels // parts
-        for parts, pixels in ((columns, settings.width), (rows, settings.height))
+) -> NDArray[np.intp]:
+    row, column = (
+        np.arange(parts, dtype=np.uint8).repeat(np.diff(np.arange(parts + 1) * pixels // parts))
+        for parts, pixels in ((settings.rows, settings.height), (settings.columns, settings.width))
     )
-    column = np.arange(columns, dtype=np.uint8).repeat(np.diff(xs))
-    row_start = (np.arange(rows) * columns).astype(np.uint8).repeat(np.diff(ys))
-    counts = np.bincount(row_start.take(y) + column.take(x), minlength=rows * columns)
-    return np.tile(xs[:-1], rows), ys[:-1].repeat(columns), counts
+    regions = (row * settings.columns).take(y) + column.take(x)
+    return np.bincount(regions, minlength=len(settings.boxes))

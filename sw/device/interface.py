@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.colour import Compact, Ycbcr
-from segsnn.golden.gate import Decision, GateSettings
+from segsnn.golden.gate import NO_HINTS, Decision, GateSettings, Hints
 
 Image = NDArray[np.uint8] | Ycbcr | Compact  # RGB is [height, width, 3]
 
@@ -36,12 +36,9 @@ class Device(Protocol):
         """Begin a run: every count is zero, and the next frame is its first."""
 
     def decide(
-        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+        self, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints = NO_HINTS
     ) -> list[Decision]:
-        """Count a frame's events, all inside the frame, and decide each region.
-
-        `spent` is the work that the last decisions took, for an adaptive gate to account for.
-        """
+        """Count a frame's events, all inside the frame, and decide each region."""
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]: ...
 

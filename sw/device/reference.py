@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.adaptive_gate import AdaptiveGate
 from segsnn.golden.colour import to_rgb
-from segsnn.golden.gate import Decision, Gate, GateSettings
+from segsnn.golden.gate import NO_HINTS, Decision, Gate, GateSettings, Hints
 from segsnn.golden.model import Model
 from segsnn.hw.limits import MAX_WIDTH
 from segsnn.sw.device.interface import Device, Image, Pending, RegionResult, submit
@@ -21,12 +20,12 @@ class GoldenGates:
     """The half of a `Device` that decides."""
 
     def start_gate(self, settings: GateSettings) -> None:
-        self._gate = AdaptiveGate(settings, settings.pace) if settings.pace else Gate(settings)
+        self._gate = Gate(settings)
 
     def decide(
-        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+        self, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints = NO_HINTS
     ) -> list[Decision]:
-        return self._gate.decide(x, y, spent)
+        return self._gate.decide(x, y, hints)
 
 
 class GoldenDevice(GoldenGates):
@@ -63,10 +62,10 @@ class VerifiedDevice:
         self._golden.start_gate(settings)
 
     def decide(
-        self, x: NDArray[np.integer], y: NDArray[np.integer], spent: int = 0
+        self, x: NDArray[np.integer], y: NDArray[np.integer], hints: Hints = NO_HINTS
     ) -> list[Decision]:
-        decisions = self._device.decide(x, y, spent)
-        _compare("the gate's decisions", decisions, self._golden.decide(x, y, spent))
+        decisions = self._device.decide(x, y, hints)
+        _compare("the gate's decisions", decisions, self._golden.decide(x, y, hints))
         return decisions
 
     def segment(self, regions: Sequence[Image]) -> list[RegionResult]:

@@ -6,14 +6,11 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from segsnn.golden.adaptive_gate import MAX_BACKLOG, SLACK, TICKS
-from segsnn.golden.errors import InputError
-from segsnn.golden.gate import Box, GateSettings, Pace
-from segsnn.hw.limits import MAX_REGIONS, MIN_BOX_SIDE, MIN_SIDE
+from segsnn.golden.errors import InputError, Option
+from segsnn.golden.gate import MAX_BACKLOG, TICKS, Box, GateSettings
+from segsnn.hw.limits import MAX_REFRESH, MAX_REGIONS, MIN_BOX_SIDE, MIN_SIDE
 from segsnn.sw.frames import check_frame_size
 from segsnn.sw.gating.options import Gating
-
-FLOOR_EVENTS = 64  # a trigger takes more than this, so that stray events cause none
 
 
 class Piece(NamedTuple):
@@ -24,22 +21,29 @@ class Piece(NamedTuple):
 
 
 class Layout:
-    """`widest` is the most pixels across that the device takes, and `scale` the model's."""
+    """`widest` is the most pixels across that the device takes, and `alignment` the model's."""
 
-    def __init__(self, gating: Gating, width: int, height: int, widest: int, scale: int) -> None:
+    def __init__(
+        self, gating: Gating, width: int, height: int, widest: int, alignment: int
+    ) -> None:
         check_frame_size(width, height, "a frame")
         self._gating, self._widest = gating, widest
-        # A view that starts on the model's own grid has the cells that the whole frame has.
-        self._step = scale if gating.follows_scenes else 1
+        # A view that starts on the model's own grid has the neurons that the whole frame has.
+        # The paper's regions see exactly their overlap.
+        self._step = alignment if gating.follows_scenes else 1
         rows, columns = gating.grid(width)
+        threshold = math.inf if gating.threshold is None else gating.threshold
+        refresh = gating.refresh or 1
+        if gating.policy == "adaptive":
+            # The host drops the noise, and counts a mask's age, as still frames reach no device.
+            threshold, refresh = 0, MAX_REFRESH
         self.settings = GateSettings(
             width=width,
             height=height,
             rows=rows,
             columns=columns,
-            threshold=math.inf if gating.threshold is None else gating.threshold,
-            refresh=gating.refresh or 1,
-            pace=self._pace(rows * columns) if gating.policy == "adaptive" else None,
+            threshold=threshold,
+            refresh=refresh,
         )
         self.size, self.boxes = (width, height), self.settings.boxes
         self._check()
@@ -52,17 +56,10 @@ class Layout:
             pieces = [join, *(piece for piece in pieces if piece.boxes[0] not in join.boxes)]
         return pieces
 
-    def ticks(self, pieces: Sequence[Piece]) -> int:
-        """The work of `pieces`, as the adaptive gate counts it."""
-        pixels = sum(piece.view.area for piece in pieces)
-        return self._ticks(pixels / (self.settings.width * self.settings.height))
-
-    def _ticks(self, frames: float) -> int:
+    def ticks(self, pixels: int) -> int:
+        """The work of showing the network so many pixels, as the adaptive gate counts it."""
+        frames = pixels / math.prod(self.size)
         return min(round(frames * TICKS / (self._gating.budget or 1)), MAX_BACKLOG)
-
-    def _pace(self, regions: int) -> Pace:
-        backlogs = (self._ticks(SLACK + frames) for frames in (0.25, 1.5, 3))
-        return Pace(*backlogs, floor=FLOOR_EVENTS, share_shift=(regions - 1).bit_length() + 4)  # type: ignore[misc]
 
     def _view(self, box: Box) -> Box:
         overlap, step = self._gating.overlap, self._step
@@ -92,15 +89,16 @@ class Layout:
         shortest, across = self._extremes(columns)
         if min(width // columns, height // rows) < MIN_BOX_SIDE or shortest < MIN_SIDE:
             raise InputError(
-                f"--regions {rows}x{columns} is too fine for a {width}x{height} frame: a region "
-                f"needs {MIN_BOX_SIDE} pixels a side of its own, and {MIN_SIDE} with its --overlap"
+                f"{Option('regions', (rows, columns))} is too fine for a {width}x{height} frame: "
+                f"a region needs {MIN_BOX_SIDE} pixels a side of its own, and {MIN_SIDE} with its "
+                f"{Option('overlap')}"
             )
         if across > self._widest:
-            remedy = "a smaller --size or --overlap"
+            remedy = f"a smaller {Option('size')} or {Option('overlap')}"
             for count in range(columns + 1, MAX_REGIONS // rows + 1):
                 shortest, longest = self._extremes(count)
                 if longest <= self._widest and shortest >= MIN_SIDE:
-                    remedy = f"--regions {rows}x{count}"
+                    remedy = str(Option("regions", (rows, count)))
                     break
             raise InputError(
                 f"a region is {across} pixels wide, but the core takes {self._widest} with this "

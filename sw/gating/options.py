@@ -1,16 +1,17 @@
-"""The user's choice of which parts of each frame to segment, and of how they travel."""
+"""The user's choice of which parts of each frame to segment."""
 
 import math
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from segsnn.golden.errors import InputError
-from segsnn.hw.limits import MAX_REFRESH, MAX_REGIONS, TILES
+from segsnn.golden.errors import InputError, Option
+from segsnn.hw.limits import MAX_REFRESH, MAX_REGIONS
+from segsnn.sw.device import PIXEL_FORMATS as PIXEL_FORMATS
+from segsnn.sw.device import PixelFormat as PixelFormat
 
 Policy = Literal["off", "paper", "adaptive", "periodic"]
 Reuse = Literal["copy", "move"]
-PixelFormat = Literal["rgb", "ycbcr420"]
-POLICIES, REUSES, PIXEL_FORMATS = map(get_args, (Policy, Reuse, PixelFormat))
+POLICIES, REUSES = get_args(Policy), get_args(Reuse)
 PAPER_THRESHOLD, PAPER_REFRESH = 5.25, 5
 BUDGET, MIN_BUDGET = 0.22, 0.01
 ADAPTIVE_REFRESH = 30
@@ -39,13 +40,16 @@ class Gating:
         self._check_ranges()
         for name, owner in (("threshold", "paper"), ("budget", "adaptive")):
             if getattr(self, name) is not None and self.policy not in (owner, "off"):
-                raise InputError(f"--{name} belongs to --gate {owner}, not --gate {self.policy}")
+                raise InputError(
+                    f"{Option(name)} belongs to {_policy(owner)}, not {_policy(self.policy)}"
+                )
         if self.policy == "adaptive":
             self._default(budget=min(max(BUDGET, 1.5 / (self.refresh or math.inf)), 1))
             self._default(refresh=max(ADAPTIVE_REFRESH, math.ceil(3 / (self.budget or 1))))
             if (self.budget or 1) * (self.refresh or 1) < 1:
                 raise InputError(
-                    f"--refresh {self.refresh} alone takes more than --budget {self.budget}"
+                    f"{Option('refresh', self.refresh)} alone takes more than "
+                    f"{Option('budget', self.budget)}"
                 )
         if self.policy == "paper":
             self._default(threshold=PAPER_THRESHOLD, reuse="copy")
@@ -77,7 +81,6 @@ class Gating:
                 object.__setattr__(self, name, value)
 
     def _check_ranges(self) -> None:
-        longest = TILES if self.policy == "adaptive" else MAX_REGIONS
         for name, valid, rule in (
             ("policy", POLICIES.__contains__, f"one of {', '.join(POLICIES)}"),
             ("reuse", REUSES.__contains__, f"one of {', '.join(REUSES)}"),
@@ -86,7 +89,6 @@ class Gating:
                 lambda n: min(n) > 0 and math.prod(n) <= MAX_REGIONS,
                 f"1 to {MAX_REGIONS}",
             ),
-            ("regions", lambda n: max(n) <= longest, f"at most {longest} a side with this gate"),
             ("overlap", lambda n: n >= 0, "0 or more"),
             ("threshold", lambda n: 0 <= n < math.inf, "a number, 0 or more"),
             ("refresh", lambda n: 1 <= n <= MAX_REFRESH, f"1 to {MAX_REFRESH}"),
@@ -94,7 +96,12 @@ class Gating:
         ):
             if (value := getattr(self, name)) is not None and not valid(value):
                 shown = "{}x{}".format(*value) if name == "regions" else value
-                raise InputError(f"--{name} must be {rule}, not {shown}")
+                option = _policy() if name == "policy" else Option(name)
+                raise InputError(f"{option} must be {rule}, not {shown}")
+
+
+def _policy(value: str | None = None) -> Option:
+    return Option("policy", value, flag="--gate")
 
 
 GATE_OFF = Gating(policy="off")

@@ -1,6 +1,5 @@
 """Runs many gates over one drive side by side, a frame at a time."""
 
-import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -8,11 +7,10 @@ import numpy as np
 from tqdm import tqdm
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.sw.frames import UNRECORDED, Frame, size_of
+from segsnn.sw.frames import Frame, size_of
 from segsnn.sw.gating.layout import Layout
-from segsnn.sw.gating.motion import Motion
 from segsnn.sw.gating.options import Gating
-from segsnn.sw.pipeline import Segmenter, Step
+from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.scoring.confusion import Confusion
 from segsnn.sw.scoring.evaluation import Drive, Evaluation
 from segsnn.sw.sweep.store import RegionStore, StoredDevice
@@ -36,7 +34,7 @@ def run_gates(
 ) -> dict[Gating, Evaluation]:
     """The others' masks are compared with those of the first gating."""
     trials = {gating: _Trial(shared, store, drive, gating) for gating in gatings}
-    motion, first_size = Motion(), None
+    first_size = None
     for frame in tqdm(frames, drive.name, unit="frame", disable=None):
         size = size_of(frame.pixels)
         if first_size is None:
@@ -49,14 +47,9 @@ def run_gates(
                 f"frame {frame.name}: the size changes, but a gate reuses masks: "
                 f"give {Option('size')}"
             )
-        began = time.perf_counter()
-        events = None if frame.events is UNRECORDED else frame.events
-        step = Step(frame.pixels, events, motion(frame.pixels))
-        motion_seconds = time.perf_counter() - began
         labels, whole = drive.labels(frame), None
         for gating, trial in trials.items():
-            result, seconds = trial.meter.timed(partial(trial.segmenter.advance, step))
-            seconds += motion_seconds * gating.needs_motion
+            result, seconds = trial.meter.timed(partial(trial.segmenter.push_frame, frame))
             trial.evaluation.add(shared.model, result, seconds, labels)
             whole = result.mask if whole is None else whole
             same = int(np.count_nonzero(result.mask == whole))
@@ -67,7 +60,7 @@ def run_gates(
 def _fits(gating: Gating, shared: Segmenter, size: tuple[int, int]) -> bool:
     """A layout that is too fine for the frame, or too wide for the core, is left out."""
     try:
-        Layout(gating, *size, shared.device.widest_region(), shared.model.scale)
+        Layout(gating, *size, shared.device.widest_region(), shared.model.alignment)
     except InputError:
         return False
     return True

@@ -76,12 +76,12 @@ def test_a_gate_without_events_is_refused(tmp_path):
         (noise(0, 640, 441), {}, "not 640x441"),
         (noise(0) / 255, {}, "must be uint8"),
         (noise(0)[..., 0], {}, "must be uint8"),
-        (noise(0), {"regions": (1, 13)}, "--regions 1x13 is too fine"),
-        (noise(0), {"regions": (3, 1), "overlap": 5}, "--regions 3x1 is too fine"),
-        (noise(0), {"regions": (5, 13)}, "--regions must be 1 to 64"),
-        (noise(0), {"threshold": float("nan")}, "--threshold"),
-        (noise(0), {"refresh": 65536}, "--refresh must be 1 to 65535"),
-        (noise(0), {"overlap": -1}, "--overlap"),
+        (noise(0), {"regions": (1, 13)}, r"regions=\(1, 13\) is too fine"),
+        (noise(0), {"regions": (3, 1), "overlap": 5}, r"regions=\(3, 1\) is too fine"),
+        (noise(0), {"regions": (5, 13)}, "^regions must be 1 to 64"),
+        (noise(0), {"threshold": float("nan")}, "^threshold"),
+        (noise(0), {"refresh": 65536}, "^refresh must be 1 to 65535"),
+        (noise(0), {"overlap": -1}, "^overlap"),
     ],
 )
 def test_limits(pixels, gating, cause):
@@ -95,7 +95,7 @@ def test_a_region_too_wide_is_refused_with_a_layout_that_fits():
             return 160
 
     pixels = noise(0, 640, 16)
-    with pytest.raises(InputError, match=r"640 pixels wide.* takes 160.* use --regions 1x6"):
+    with pytest.raises(InputError, match=r"640 pixels wide.* takes 160.* use regions=\(1, 6\)"):
         segmenter(Narrow, policy="off").push(pixels)
     with pytest.raises(InputError, match="168 pixels wide"):
         segmenter(Narrow, regions=(1, 5)).push(pixels)

@@ -1,0 +1,42 @@
+"""Masks that are kept from frame to frame, and follow the flow."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.sw.frames import Size
+from segsnn.sw.gating.motion import THUMBNAIL, Flow, moved
+
+Mask = NDArray[np.uint8]
+
+
+class Mover:
+    """Moves masks of one size."""
+
+    def __init__(self, size: Size) -> None:
+        self._size, self._scales = size, np.diag(np.divide(size, THUMBNAIL))
+        # Kept, since fresh memory of this size takes longer to map than to fill.
+        self._flow = np.empty((*size[::-1], 2), np.float32)
+
+    def __call__(self, mask: Mask, flow: Flow) -> Mask:
+        cv2.resize(cv2.transform(flow, self._scales), self._size, self._flow)
+        return moved(mask, self._flow, cv2.INTER_NEAREST)
+
+
+class KeptMask:
+    """The flow is chained back to the last new mask, so that rounding does not add up."""
+
+    def __init__(self, size: Size) -> None:
+        self._move = Mover(size)
+        self.replace(np.zeros(size[::-1], np.uint8))
+
+    def replace(self, mask: Mask) -> None:
+        self._source = self._latest = mask
+        self._flow: Flow | None = None
+
+    def follow(self, flow: Flow | None) -> Mask:
+        """The mask one frame later, which is not to be changed. With no flow it stays."""
+        if flow is not None:
+            self._flow = flow if self._flow is None else flow + moved(self._flow, flow)
+            self._latest = self._move(self._source, self._flow)
+        return self._latest

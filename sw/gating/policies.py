@@ -1,0 +1,153 @@
+"""The host's part in each gate: what it tells the device, and what it makes of the verdicts.
+
+No policy looks at a mask, so a frame can be planned while the one before is still on the device.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.gate import NO_HINTS, TICKS, Box, Hints
+from segsnn.sw.device.interface import Device
+from segsnn.sw.frames import NO_EVENTS, UNRECORDED, Events, Pixels
+from segsnn.sw.gating.activity import Activity
+from segsnn.sw.gating.layout import Layout, Piece
+from segsnn.sw.gating.motion import Motion, Picture
+from segsnn.sw.gating.novelty import Novelty
+from segsnn.sw.gating.options import Gating
+
+
+class Region(NamedTuple):
+    box: Box
+    events: int  # the count that the gate compared; 0 with the gate off
+    segmented: bool
+
+
+class Plan(NamedTuple):
+    regions: list[Region]
+    pieces: list[Piece]
+    motion: Motion | None  # since the frame before; None if still, cut, or of no use
+
+
+class Planner(ABC):
+    """Plans the frames of one run, all of one size."""
+
+    def __init__(self, gating: Gating, layout: Layout, device: Device, follows: bool) -> None:
+        """With `follows`, plans have the motion even if the gate does not need it."""
+        self.layout, self._gating, self._device = layout, gating, device
+        self._follows = follows or gating.needs_motion
+        self._thumbnail: NDArray[np.uint8] | None = None
+
+    def first(self, picture: Picture) -> Plan:
+        """Start afresh, with the whole frame."""
+        self._thumbnail = picture.thumbnail if self._follows else None
+        self._device.start_gate(self.layout.settings)
+        return self._decide(NO_EVENTS, NO_HINTS, None)
+
+    @abstractmethod
+    def next(self, picture: Picture, events: Events) -> Plan: ...
+
+    def _follow(self, picture: Picture) -> Motion | None:
+        if self._thumbnail is None:
+            return None
+        earlier, self._thumbnail = self._thumbnail, picture.thumbnail
+        return picture.motion_since(earlier)
+
+    def _decide(self, events: Events, hints: Hints, motion: Motion | None) -> Plan:
+        decisions = self._device.decide(*events, hints)
+        boxes = self.layout.boxes
+        return self._plan([Region(b, *d) for b, d in zip(boxes, decisions, strict=True)], motion)
+
+    def _plan(self, regions: list[Region], motion: Motion | None) -> Plan:
+        due = [region.box for region in regions if region.segmented]
+        return Plan(regions, self.layout.pieces(due), motion)
+
+
+class Ungated(Planner):
+    def first(self, picture: Picture) -> Plan:
+        self._thumbnail = picture.thumbnail if self._follows else None
+        return self._everything(None)
+
+    def next(self, picture: Picture, events: Events) -> Plan:
+        return self._everything(self._follow(picture))
+
+    def _everything(self, motion: Motion | None) -> Plan:
+        return self._plan([Region(box, 0, True) for box in self.layout.boxes], motion)
+
+
+class Paper(Planner):
+    def next(self, picture: Picture, events: Events) -> Plan:
+        unknown = range(len(self.layout.boxes)) if events is UNRECORDED else ()
+        return self._decide(events, Hints(flagged=unknown), self._follow(picture))
+
+
+class Periodic(Planner):
+    def next(self, picture: Picture, events: Events) -> Plan:
+        motion = self._follow(picture)
+        return self._decide(NO_EVENTS, NO_HINTS, motion) if motion else self.first(picture)
+
+
+class Adaptive(Planner):
+    """Spends a budget where events fall, flags what is new, and lets still frames pass."""
+
+    def __init__(self, gating: Gating, layout: Layout, device: Device, follows: bool) -> None:
+        super().__init__(gating, layout, device, follows)
+        self._activity = Activity(layout.settings)
+        width, height = layout.size
+        self._most_flagged_work = layout.ticks(width * height) // 2
+
+    def first(self, picture: Picture) -> Plan:
+        self._novelty = Novelty(self.layout.settings)
+        self._counts = [0] * len(self.layout.boxes)
+        return self._account(picture, super().first(picture), ())
+
+    def next(self, picture: Picture, events: Events) -> Plan:
+        if events is UNRECORDED:
+            return self.first(picture)
+        self._age += 1
+        counts, expired = self._activity(events), self._age == self._gating.refresh
+        woken, self._counts = _woken(self._counts, counts), counts
+        if not any(counts):
+            if expired or not picture.resembles(self._samples):
+                return self.first(picture)
+            self._spent = max(self._spent - TICKS, 0)
+            return Plan(list(self._reused), [], None)
+        if (motion := self._follow(picture)) is None:
+            return self.first(picture)
+        new = sorted(index for index in {*woken, *self._novelty.regions(motion)} if counts[index])
+        hints = Hints(counts, range(len(counts)) if expired else new, self._spent)
+        return self._account(picture, self._decide(NO_EVENTS, hints, motion), new)
+
+    def _account(self, picture: Picture, plan: Plan, new: Sequence[int]) -> Plan:
+        due = [index for index, region in enumerate(plan.regions) if region.segmented]
+        self._novelty.note_segmented(due)
+        self._samples: Pixels = picture.samples
+        self._reused = [Region(box, 0 if done else n, False) for box, n, done in plan.regions]
+        if len(due) == len(plan.regions):
+            self._age = 0
+        self._spent = self.layout.ticks(sum(piece.view.area for piece in plan.pieces))
+        if due == new:
+            # The budget yields: new things put off the rest of the frame by only so much.
+            self._spent = min(self._spent, self._most_flagged_work - self._flagged_work)
+            self._flagged_work += self._spent
+        else:
+            self._flagged_work = 0
+        return plan
+
+
+def _woken(earlier: Sequence[int], counts: Sequence[int]) -> list[int]:
+    """Before a camera that stands, the regions in which something has just begun to move."""
+    if 2 * np.count_nonzero(counts) > len(counts):
+        return []
+    return [index for index, count in enumerate(counts) if count and not earlier[index]]
+
+
+PLANNERS: dict[str | None, type[Planner]] = {
+    "off": Ungated,
+    "paper": Paper,
+    "periodic": Periodic,
+    "adaptive": Adaptive,
+}
