@@ -48,7 +48,7 @@ def run_gates(
                 f"give {Option('size')}"
             )
         labels, whole = drive.labels(frame), None
-        for gating, trial in trials.items():
+        for trial in trials.values():
             result, seconds = trial.meter.timed(partial(trial.segmenter.push_frame, frame))
             trial.evaluation.add(shared.model, result, seconds, labels)
             whole = result.mask if whole is None else whole
