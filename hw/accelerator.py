@@ -11,7 +11,7 @@ from segsnn.hw.core.core import Core
 from segsnn.hw.core.messages import Activity
 from segsnn.hw.gate.gate import Gate
 from segsnn.hw.lib.loader import Load
-from segsnn.hw.lib.parts import Queue, delayed, state
+from segsnn.hw.lib.parts import Queue, delayed, register
 from segsnn.hw.limits import Limits
 from segsnn.hw.protocol import VERSION, Header, Opcode, Reply
 
@@ -19,7 +19,12 @@ SETTLE_CYCLES = 16  # for a command's last word to take effect before the next c
 
 
 class Accelerator(wiring.Component):
-    """Speaks `segsnn.hw.protocol`. `replies` must be drained while a region's pixels come in.
+    """A core of the given size and the gate, speaking `segsnn.hw.protocol`.
+
+    commands  words from the host, taken at up to one a cycle
+    replies   words to the host; they must be drained while a region's pixels come in
+    busy      a command is running
+    activity  what each engine does, for a profile in simulation
 
     A reset of `RESET_CYCLES` ends any command. The host then loads the tables again.
     """
@@ -42,10 +47,10 @@ class Accelerator(wiring.Component):
         pixels.drain_to(core.pixels)
         m.d.comb += self.activity.eq(core.activity)
         replies.drain_to(self.replies)
-        pixel_room, reply_room = pixels.has_room(4), replies.has_room(4)
+        pixel_room, reply_room = pixels.admits(latency=1), replies.admits(latency=1)
 
-        header, first = state(Header), state(1)
-        remaining = state(len(header.count) + 1)  # less one, so that the top bit says none
+        header, first = register(Header), register(1)
+        remaining = register(len(header.count) + 1)  # less one, so that the top bit says none
         body = words.valid & ~remaining[-1]
         accepting = Signal()
         moves = body & accepting
@@ -53,7 +58,7 @@ class Accelerator(wiring.Component):
         with m.If(moves):
             m.d.sync += [remaining.eq(remaining - 1), first.eq(0)]
 
-        load, to_core = state(Load), Signal()
+        load, to_core = register(Load), Signal()
         m.d.sync += [
             load.word.eq(words.head),
             load.target.eq(header.target),
@@ -75,13 +80,13 @@ class Accelerator(wiring.Component):
             with m.If(source.valid):
                 m.d.comb += reply.eq(source.payload)
         sent = delayed(m, reply_room & Cat(source.valid for source in sources).any())
-        reply = delayed(m, reply)
-        replies.push(reply, sent)
+        sent_reply = delayed(m, reply)
+        replies.push(sent_reply, sent)
         answered = Signal()
-        with m.If(sent & reply.last):
+        with m.If(sent & sent_reply.last):
             m.d.sync += answered.eq(1)
 
-        counter = state(range(SETTLE_CYCLES))
+        counter = register(range(SETTLE_CYCLES))
         with m.FSM() as fsm:
             with m.State("HEADER"):
                 m.d.comb += words.pop.eq(1)
@@ -139,7 +144,7 @@ class Accelerator(wiring.Component):
                     m.next = "HEADER"
             with m.State("SETTLE"):
                 m.d.sync += counter.eq(counter + 1)
-                with m.If(counter.all()):
+                with m.If(counter == SETTLE_CYCLES - 1):
                     m.next = "HEADER"
         m.d.sync += self.busy.eq(~fsm.ongoing("HEADER"))
         return m

@@ -36,6 +36,7 @@ CURRENT_BITS = 14
 VOLTAGE_BITS = 15
 SCORE_BITS = 13
 
+MAX_STEM_CHANNELS = 16
 STEM_WEIGHT_BITS = 5
 STEM_CURRENT_BITS = 18
 STEM_VOLTAGE_BITS = 20
@@ -79,7 +80,7 @@ class Limits:
         self._require("clusters", (1, 2), "1 or 2")
         self._require("engines_per_cluster", (1, 2), "1 or 2")
         self._require("lanes", (8, 16, 32), "8, 16 or 32")
-        most = min(16, self.lanes)
+        most = min(MAX_STEM_CHANNELS, self.lanes)
         self._require("stem_channels", range(2, most + 1, 2), f"an even number up to {most}")
         pairs = self.stem_channels // 2
         shares = [STEM_ROW_VALUES * n for n in range(1, pairs + 1) if pairs % n == 0]

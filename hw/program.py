@@ -1,108 +1,149 @@
 """The tables that a host loads to make the core run a model on a region of one size.
 
-A task is 32 output channels of one layer, and a job is one row of a task. Task 0 is the first
-layer, and the last task is the upsampler.
+A task is one group of a layer's output channels, as many as the core has lanes, and a job is one
+row of a task. Task 0 is the first layer, and the last task is the upsampler. The layouts that
+depend on the core's size are functions of its `Limits`.
 """
 
 from amaranth import signed
 from amaranth.lib import data, enum
+from amaranth.utils import ceil_log2
 
-from segsnn.hw import limits
+from segsnn.hw.limits import (
+    CARRY_DEPTH,
+    COLOURS,
+    KERNEL,
+    MAX_CLASSES,
+    MAX_DILATION,
+    MAX_HEIGHT,
+    MAX_LEAK_SHIFT,
+    MAX_SCALE_SHIFT,
+    MAX_SLOTS,
+    MAX_STEM_CHANNELS,
+    MAX_TASKS,
+    MAX_TIME_STEPS,
+    MAX_WIDTH,
+    STEM_CURRENT_BITS,
+    STEM_WEIGHT_BITS,
+    WEIGHT_BITS,
+    Limits,
+)
 
-TASK_BITS = 6
-MAX_TASKS = 2**TASK_BITS
-ROW_BITS = 8
-COLUMN_BITS = 9
-LINE_BITS = 11
-BLOCK_BITS = 5
+# No layer is larger than the first, whose stride is 2. A job runs a dilation past its row's end.
+MAX_ROWS = MAX_HEIGHT // 2
+MAX_COLUMNS = MAX_WIDTH // 2
+ROW_BITS = MAX_ROWS.bit_length()
+COLUMN_BITS = (MAX_COLUMNS + MAX_DILATION).bit_length()
 
-# A task's progress counts its rows, and jumps to this after the last one.
+# A task's progress counts its rows, and jumps to FINISHED after the last one.
 PROGRESS_BITS = ROW_BITS + 1
 FINISHED = 2**PROGRESS_BITS - 1
 
-# Weight address n below MAX_TASKS holds task n's biases and thresholds. The first layer keeps
-# its own, which leaves a word of zeros for an idle scanner to read.
-ZERO_WORD = 0
-BIAS_ROW = 0
-THRESHOLD_ROW = 1
-FIRST_WEIGHT_BLOCK = MAX_TASKS // limits.LANES
-WeightWord = data.ArrayLayout(
-    data.ArrayLayout(signed(limits.WEIGHT_BITS), limits.KERNEL), limits.LANES
-)
-
-# Units take jobs. The engines come first, cluster by cluster.
-STEM_UNIT = limits.ENGINES
-UPSAMPLER_UNIT = STEM_UNIT + 1
-UNITS = UPSAMPLER_UNIT + 1
-READOUT_CLUSTER = 0
+ZERO_WORD = 0  # of the weight memory, which a scanner with no spike reads
+BIAS_ROW, THRESHOLD_ROW = 0, 1  # the kernel rows that hold these, at a task's `parameter_word`
+READOUT_CLUSTER = 0  # the one that is wired to the upsampler
 
 NEURON_PAUSE = 3  # cycles between two time steps of one neuron
-RECIPROCAL_SHIFT = 15
-MAX_RING_ROWS = 30
-RULES_PER_ENTRY = 4
+RULE_OFFSET_BITS = 6
+MAX_RING_ROWS = 2 ** (RULE_OFFSET_BITS - 1) - 2  # so that a rule's offset can span a ring
 MAX_RULE_ENTRIES = 512
 TASK_STRIDE = 8  # words from one task's entry to the next
-STEM_ROW_STRIDE = 32  # words from one kernel row of the first layer's weights to the next
-STEM_WEIGHT_OFFSET = 2 ** (limits.STEM_WEIGHT_BITS - 1)  # they are stored unsigned
+STEM_WEIGHT_OFFSET = 2 ** (STEM_WEIGHT_BITS - 1)  # they are stored unsigned
+
+SlotMasks = data.ArrayLayout(MAX_SLOTS, KERNEL)  # the slots that each scanner reads
 
 
-class Ring(data.Struct):
-    """A few rows of spikes in the pool. Row r starts at line `base + r % rows * pitch`."""
-
-    base: LINE_BITS
-    pitch: LINE_BITS
-    rows: 5
-    reciprocal: RECIPROCAL_SHIFT + 1  # of `rows`, rounded up
+def stem_unit(limits: Limits) -> int:
+    """Units take jobs: the engines, cluster by cluster, then the first layer and the upsampler."""
+    return limits.engines
 
 
-class Geometry(data.Struct):
+def upsampler_unit(limits: Limits) -> int:
+    return stem_unit(limits) + 1
+
+
+def unit_count(limits: Limits) -> int:
+    return upsampler_unit(limits) + 1
+
+
+def weight_word_layout(limits: Limits) -> data.ArrayLayout:
+    """What one spike adds under one kernel row: a weight for each lane and horizontal tap."""
+    return data.ArrayLayout(data.ArrayLayout(signed(WEIGHT_BITS), KERNEL), limits.lanes)
+
+
+def geometry_layout(limits: Limits) -> data.StructLayout:
     """What every job of a task shares. A ring's row is ordered by column, time step, slot."""
-
-    columns: COLUMN_BITS  # of the input
-    last_time: 2
-    last_slot: 4
-    last_group: 4  # slot s reads weight block `block + s % (last_group + 1)`
-    block: BLOCK_BITS
-    dilation: 3
-    last_carry: 4  # dilation x time steps - 1
-    strided: 1
-    pointwise: 1  # all three scanners read the centre row
-    readout: 1
-    leak_shift: 2
-    pause: 5  # cycles to rest after each step
-    out_slot: 4
-    out_slots: 4
-
-
-SlotMasks = data.ArrayLayout(limits.MAX_SLOTS, limits.KERNEL)
-
-
-class Task(data.Struct):
-    geometry: Geometry
-    slot_masks: SlotMasks  # the slots that each scanner reads
-    source: Ring
-    sink: Ring
-    in_rows: ROW_BITS
-    last_row: ROW_BITS
+    return data.StructLayout(
+        {
+            "columns": COLUMN_BITS,  # of the input
+            "last_time": range(MAX_TIME_STEPS),
+            "last_slot": range(MAX_SLOTS),
+            # Slot s reads weight block `block + s % (last_group + 1)`.
+            "last_group": range(MAX_SLOTS),
+            "block": range(limits.weight_blocks),
+            "parameter_word": range(limits.weight_words),
+            "dilation": range(MAX_DILATION + 1),
+            "last_carry": range(CARRY_DEPTH),  # dilation x time steps - 1
+            "strided": 1,
+            "pointwise": 1,  # all three scanners read the centre row
+            "readout": 1,
+            "leak_shift": range(MAX_LEAK_SHIFT + 1),
+            "pause": range(limits.lanes),  # cycles to rest after each step
+            "first_bank": range(limits.banks),  # of a row's first output
+            # From one output to the next.
+            "step_lines": range(MAX_SLOTS // limits.banks + 1),
+            "step_banks": range(limits.banks),
+        }
+    )
 
 
-class Rule(data.Struct):
-    """Holds a task back until `done[other] << other_shift >= (row << own_shift) + offset`."""
-
-    other: TASK_BITS
-    other_shift: 1
-    own_shift: 1
-    offset: signed(6)
+def ring_layout(limits: Limits) -> data.StructLayout:
+    """A task's walk round a ring: job j is at line `base + j * step % size`."""
+    line = limits.line_bits
+    return data.StructLayout({"base": line, "size": range(limits.ring_lines + 1), "step": line})
 
 
-class RuleEntry(data.Struct):
-    """A task's rules take one entry or several in a row. A rule of all zeros but for a
-    task's own number keeps it to one job at a time."""
+def task_layout(limits: Limits) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "geometry": geometry_layout(limits),
+            "slot_masks": SlotMasks,
+            "source": ring_layout(limits),
+            "reach": limits.line_bits,  # from the centre row to the next kernel row, modulo size
+            "sink": ring_layout(limits),
+            "in_rows": ROW_BITS,
+            "last_row": ROW_BITS,
+        }
+    )
 
-    rules: data.ArrayLayout(Rule, RULES_PER_ENTRY)
-    task: TASK_BITS
-    units: UNITS  # those that may run the task
-    ends_task: 1
+
+def rules_per_entry(limits: Limits) -> int:
+    """The scheduler tries an entry a cycle. One engine needs so few jobs that two rules do."""
+    return 2 if limits.engines == 1 else 4
+
+
+def rule_entry_layout(limits: Limits) -> data.StructLayout:
+    """A task's rules take one entry or several in a row.
+
+    A rule holds it back until `done[other] << other_shift >= (row << own_shift) + offset`. One
+    of all zeros but for the task's own number thus keeps it to one job at a time.
+    """
+    rule = data.StructLayout(
+        {
+            "other": limits.task_bits,
+            "other_shift": 1,
+            "own_shift": 1,
+            "offset": signed(RULE_OFFSET_BITS),
+        }
+    )
+    return data.StructLayout(
+        {
+            "rules": data.ArrayLayout(rule, rules_per_entry(limits)),
+            "task": limits.task_bits,
+            "units": unit_count(limits),  # those that may run the task
+            "ends_task": 1,
+        }
+    )
 
 
 class PixelForm(enum.IntEnum, shape=2):
@@ -116,29 +157,42 @@ class PixelForm(enum.IntEnum, shape=2):
 class Region(data.Struct):
     """What the first layer and the upsampler know of the region."""
 
-    last_x: 10
-    last_y: 9
-    last_line_word: 9  # a line of pixels is padded to a multiple of four, three words
-    last_task: TASK_BITS
-    last_class: 5
-    classes: 6
+    last_x: range(MAX_WIDTH)
+    last_y: range(MAX_HEIGHT)
+    last_line_word: range(MAX_WIDTH * COLOURS // 4)  # a line is padded to a multiple of 4 pixels
+    last_task: range(MAX_TASKS)
+    last_stem_pass: range(MAX_STEM_CHANNELS // 2)
+    last_class: range(MAX_CLASSES)
+    classes: range(MAX_CLASSES + 1)
     last_score_column: COLUMN_BITS
     last_score_row: ROW_BITS
-    pixel_step: 4  # the width of a pixel, in sixteenths of a score cell
+    pixel_step: MAX_SCALE_SHIFT  # the width of a pixel, in sixteenths of a score cell
     four_score_rows: 1  # else two
     form: PixelForm
-    ycbcr: 1  # three words hold four pixels of each of two lines
+    ycbcr: 1
 
 
 class StemNeuron(data.Struct):
-    bias: signed(limits.STEM_CURRENT_BITS)  # with the pixels' offset folded in
-    threshold: signed(limits.STEM_CURRENT_BITS)
+    bias: signed(STEM_CURRENT_BITS)  # with the pixels' offset folded in
+    threshold: signed(STEM_CURRENT_BITS)
 
 
-StemNeurons = data.ArrayLayout(StemNeuron, limits.STEM_CHANNELS)
+def stem_neurons_layout(limits: Limits) -> data.ArrayLayout:
+    return data.ArrayLayout(StemNeuron, limits.stem_channels)
+
 
 # One pixel's three colours, for each of two channels that share a multiplier.
-StemWeights = data.ArrayLayout(data.ArrayLayout(limits.STEM_WEIGHT_BITS, 2), 3)
+StemWeights = data.ArrayLayout(data.ArrayLayout(STEM_WEIGHT_BITS, 2), COLOURS)
+
+
+def stem_weights_shape(limits: Limits) -> tuple[int, int, int]:
+    """The table of `StemWeights`: by pass, by kernel row, and by pair of channels and tap.
+
+    The last two are padded to powers of two, so that an entry's index is three fields of bits.
+    """
+    per_row = limits.stem_lanes // 2 * KERNEL
+    return limits.stem_passes, 2 ** ceil_log2(KERNEL), 2 ** ceil_log2(per_row)
+
 
 AXIS_SHIFT = 19
 

@@ -6,8 +6,12 @@ marked `last`. Commands run in order, and replies leave in the order of their co
 
 from amaranth.lib import data, enum
 
+from segsnn.hw.limits import MAX_CLASSES, MAX_HEIGHT, MAX_WIDTH
+
 VERSION = 3
 COUNT_BITS = 31
+
+ClassId = range(MAX_CLASSES)
 
 
 class Opcode(enum.Enum, shape=4):
@@ -69,5 +73,5 @@ class Verdict(data.Struct):
 class Run(data.Struct):
     """Pixels of one class, in raster order. A run may pass from one row to the next."""
 
-    class_id: 5
-    length: 19
+    class_id: ClassId
+    length: range(MAX_WIDTH * MAX_HEIGHT + 1)

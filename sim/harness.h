@@ -11,13 +11,14 @@
 
 struct Simulation {
     VerilatedContext context;
-    Vtop top{(context.threads(1), &context)};
+    Vtop top{(context.threads(1), context.fatalOnError(false), &context)};
 #if VM_TRACE
     VerilatedFstC waveform;
     int64_t steps = 0, most_steps = 0, step_ps = 0;
 #endif
 
     void step() {
+        Verilated::threadContextp(&context);  // where a failed assertion is noted
         top.eval();
 #if VM_TRACE
         if (steps < most_steps) waveform.dump(uint64_t(steps++ * step_ps));
@@ -44,5 +45,12 @@ EXPORT int end_waveform(Simulation* simulation) {
 #endif
 
 EXPORT Simulation* create() { return new Simulation; }
+
+// Returns whether an assertion has failed since the last call.
+EXPORT int take_failure(Simulation* simulation) {
+    bool failed = simulation->context.gotError();
+    simulation->context.gotError(false);
+    return failed;
+}
 
 EXPORT void destroy(Simulation* simulation) { delete simulation; }

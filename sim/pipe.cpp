@@ -6,7 +6,7 @@ struct Progress {
 };
 
 // Cycles by engine and by its byte of `Activity`, whose `running` follows those bytes.
-constexpr int ENGINES = 4;
+constexpr int ENGINES = 4;  // MAX_ENGINES
 using Profile = int64_t[ENGINES][256];
 
 EXPORT void reset(Simulation* simulation, int64_t cycles) {

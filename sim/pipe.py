@@ -9,8 +9,7 @@ from segsnn.boards.cache import cached, gateware_key
 from segsnn.boards.ecpix5 import CLOCK_HZ
 from segsnn.hw.core.messages import EngineState
 from segsnn.hw.lib.parts import RESET_CYCLES
-from segsnn.hw.limits import ENGINES, Limits
-from segsnn.hw.program import MAX_TASKS
+from segsnn.hw.limits import MAX_ENGINES, MAX_TASKS, Limits
 from segsnn.sim.verilator import Simulation, to_verilog
 from segsnn.sim.waveform import TracedSimulation, check_waveform
 
@@ -59,13 +58,14 @@ class SimulatedPipe:
             else Simulation(sources, "pipe.cpp")
         )
         self._simulation.call("reset", RESET_CYCLES)
-        self._profile = np.zeros((ENGINES, MAX_TASKS, len(EngineState)), np.int64)
+        self._engines = limits.engines
+        self._profile = np.zeros((MAX_ENGINES, MAX_TASKS, len(EngineState)), np.int64)
         self.tail_cycles = 0  # from the last exchange's last command word to its last reply word
 
     def take_profile(self) -> NDArray[np.int64]:
         """Cycles by engine, task and `EngineState`, of the regions since the last call."""
         profile, self._profile = self._profile, np.zeros_like(self._profile)
-        return profile
+        return profile[: self._engines]
 
     def exchange(self, commands: bytes, replies: int) -> list[bytes]:
         try:

@@ -19,6 +19,7 @@ from amaranth.lib import wiring
 from numpy.typing import NDArray
 
 from segsnn.boards.cache import cached
+from segsnn.hw.lib.parts import Simulated
 
 OLDEST_VERSION = "5.036"  # what cocotb needs
 _PACKAGES = (f"verilator>={OLDEST_VERSION}", "zlib", "lz4-c")  # the last two compress waveforms
@@ -27,7 +28,7 @@ _SHARED_LIBRARY = ("-CFLAGS", "-fPIC -fvisibility=hidden", "-LDFLAGS", "-shared"
 SMALLEST_CODE = "-Os"
 _FLAGS = (
     *("--cc", "--exe", "--top-module", "top", "--prefix", "Vtop", "-o", "simulator"),
-    *("-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-timing", "--no-assert"),
+    *("-O3", "--x-assign", "fast", "--x-initial", "fast", "--no-timing", "--no-assert-case"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--compiler-include", "../signed.h"),
     # At -Os, g++ takes many minutes over the accelerator as one function, and seconds over pieces.
     *("--output-split", "40000", "--output-split-cfuncs", "2000"),
@@ -93,13 +94,19 @@ def _find() -> _Verilator:
 
 
 def to_verilog(component: wiring.Component) -> str:
-    """Module `top`, whose ports are the members' paths joined by `_`, and `clk` and `rst`."""
+    """Module `top`, whose ports are the members' paths joined by `_`, and `clk` and `rst`.
+
+    It has the gateware's own checks, each of which fails the simulation.
+    """
     ports = [
         ("_".join(map(str, path)), Value.cast(value), None)
         for path, _, value in component.signature.flatten(component)
         if not isinstance(value, Const)  # as is the `ready` of a stream that is always ready
     ]
-    return str(verilog.convert(component, ports=ports, emit_src=False, strip_internal_attrs=True))
+    text = verilog.convert(
+        component, platform=Simulated(), ports=ports, emit_src=False, strip_internal_attrs=True
+    )
+    return str(text)
 
 
 def own_files(*names: str) -> dict[str, str]:
@@ -163,7 +170,10 @@ class Simulation:
         converted = (
             ctypes.c_int64(value) if isinstance(value, int) else value.ctypes for value in arguments
         )
-        return int(getattr(self._library, function)(self._instance, *converted))
+        result = int(getattr(self._library, function)(self._instance, *converted))
+        if self._library.take_failure(self._instance):
+            raise RuntimeError("the simulated gateware failed a check of its own, as printed above")
+        return result
 
     def close(self) -> None:
         self._destroy()

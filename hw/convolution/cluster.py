@@ -1,182 +1,254 @@
-"""Two engines with the weights, carries and neurons that they share."""
+"""One or two engines, with the weights, carries and neurons that they share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw import limits
-from segsnn.hw.convolution.engine import Engine
-from segsnn.hw.convolution.neurons import SPIKE_LATENCY, Neurons
-from segsnn.hw.convolution.spike_memory import ReadPort
-from segsnn.hw.core.messages import OPS_BITS, EngineActivity, Job, Record, StepKind
+from segsnn.hw.convolution.engine import ROOM_TO_STEP, Engine
+from segsnn.hw.convolution.neurons import CURRENT_CYCLE, SPIKE_LATENCY, VOLTAGE_CYCLE, Neurons
+from segsnn.hw.convolution.spike_memory import read_port
+from segsnn.hw.core.messages import (
+    EngineActivity,
+    StepKind,
+    job_layout,
+    most_job_operations,
+    record_layout,
+)
+from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather
-from segsnn.hw.lib.parts import Ram, delayed, flow, kept, state
-from segsnn.hw.limits import ENGINES_PER_CLUSTER, KERNEL, LANES
-from segsnn.hw.program import WeightWord
+from segsnn.hw.lib.parts import (
+    BLOCK_RAM_LATENCY,
+    ContextStore,
+    Ram,
+    always_ready,
+    delayed,
+    own_net,
+    register,
+)
+from segsnn.hw.limits import (
+    CARRY_DEPTH,
+    CURRENT_BITS,
+    KERNEL,
+    PARAMETER_BITS,
+    TAP_BITS,
+    VOLTAGE_BITS,
+    WEIGHT_BITS,
+    Limits,
+)
+from segsnn.hw.program import weight_word_layout
 from segsnn.hw.protocol import weight_target
-from segsnn.hw.readout.scores import Scores
+from segsnn.hw.readout.scores import scores_layout
 
-SUM_LATENCY = 4  # from an engine's addresses to the sum of their weights
-CARRY_LATENCY = 3  # from a step's tap sums to the start of its neurons
+# A step's way, in cycles after its engine gives it with its last addresses.
+WEIGHTS_CYCLE = 1 + BLOCK_RAM_LATENCY  # the last weight words are read
+TOTALS_CYCLE = WEIGHTS_CYCLE + 1  # their three rows are added, and join the step's earlier ones
+TAPS_CYCLE = TOTALS_CYCLE + 1  # the three tap sums are registered
+CARRY_LATENCY = 4  # from there to the currents
+NEURONS_CYCLE = TAPS_CYCLE + CARRY_LATENCY - CURRENT_CYCLE
+SPIKES_CYCLE = NEURONS_CYCLE + SPIKE_LATENCY
+ROOM_TO_RECORD = ROOM_TO_STEP + SPIKES_CYCLE + 1
 
 
-def lanes_of(bits: int) -> data.ArrayLayout:
-    return data.ArrayLayout(signed(bits), LANES)
+class _Stage(NamedTuple):
+    """The step that is at one place of the pipeline, and the engine that it came from."""
+
+    step: Any
+    valid: Any
+    engine: Any
+
+    def after(self, m: Module, cycles: int) -> "_Stage":
+        return _Stage(*(delayed(m, value, cycles) for value in self))
+
+    def holds(self, kind: StepKind) -> Any:
+        return self.valid & (self.step.kind == kind)
 
 
-class Cluster(wiring.Component):
-    """Adds 2 x 3 x 3 x 32 weights a cycle, and ends one step a cycle.
+class Cluster(Block):
+    """Adds 3 x 3 x lanes weights a cycle for each engine, and ends one step a cycle.
 
-    Each spike reads one word: its weights for three horizontal taps and 32 output channels.
-    A step sums each tap on its own. The three sums belong to three different output columns, so
-    two of them are carried to later steps, and the third completes a column.
+    Each spike reads one word: its weights for three horizontal taps and every lane. A step sums
+    each tap on its own. The three sums belong to three different output columns, so two of them
+    are carried to later steps, and the third completes a column.
+
+    load         fills the weight memories of cluster `index`
+    running      low between regions
+    jobs, reads  each engine's
+    room         for records; the last comes ROOM_TO_RECORD cycles after it was high
+    records      each output's spikes, and then each job's ticket with its operations
+    scores       a read-out's voltages after the last time step
+    activity     each engine's
     """
 
-    load: In(Load)
-    running: In(1)
-    jobs: In(stream.Signature(Job)).array(ENGINES_PER_CLUSTER)
-    pool: Out(ReadPort).array(ENGINES_PER_CLUSTER)
-    room: In(1)
-    records: Out(flow(Record))
-    scores: Out(flow(Scores))
-    activity: Out(data.ArrayLayout(EngineActivity, ENGINES_PER_CLUSTER))
-
-    def __init__(self, *, index: int, weight_words: int) -> None:
-        self._index = index
-        self._weight_words = weight_words
-        super().__init__()
+    def __init__(self, limits: Limits, index: int) -> None:
+        self._index, engines = index, limits.engines_per_cluster
+        super().__init__(
+            limits,
+            load=In(Load),
+            running=In(1),
+            jobs=In(stream.Signature(job_layout(limits))).array(engines),
+            reads=Out(read_port(limits)).array(engines),
+            room=In(1),
+            records=Out(always_ready(record_layout(limits))),
+            scores=Out(always_ready(scores_layout(limits))),
+            activity=Out(data.ArrayLayout(EngineActivity, engines)),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        first, second = engines = [Engine() for _ in range(ENGINES_PER_CLUSTER)]
-        for i, engine in enumerate(engines):
-            m.submodules[f"engine_{i}"] = engine
-            wiring.connect(m, wiring.flipped(self.jobs[i]), engine.job)
-            wiring.connect(m, wiring.flipped(self.pool[i]), engine.pool)
-            m.d.comb += [engine.room.eq(self.room), self.activity[i].eq(engine.activity)]
-        m.d.comb += [
-            first.grant.eq(first.request),
-            second.grant.eq(kept(m, second.request & ~first.request)),
-        ]
-
-        taps = self._sum_taps(m, engines, self._read_weights(m, engines))
-        chosen = Signal.like(first.step.payload)
-        m.d.comb += chosen.eq(Mux(second.step.valid, second.step.payload, first.step.payload))
-        step = delayed(m, chosen, SUM_LATENCY)
-        valid = delayed(m, first.step.valid | second.step.valid, SUM_LATENCY)
-        owner = delayed(m, second.step.valid, SUM_LATENCY)
+        engines = [Engine(self.limits) for _ in self.jobs]
+        for index, engine in enumerate(engines):
+            m.submodules[f"engine_{index}"] = engine
+            wiring.connect(m, wiring.flipped(self.jobs[index]), engine.job)
+            wiring.connect(m, wiring.flipped(self.reads[index]), engine.read)
+            m.d.comb += [engine.room.eq(self.room), self.activity[index].eq(engine.activity)]
+        at_totals = self._arbitrate(m, engines).after(m, TOTALS_CYCLE)
+        taps = self._sum_taps(m, engines, self._read_weights(m, engines), at_totals.engine)
 
         m.submodules.neurons = neurons = Neurons(
-            lanes=LANES, current_bits=limits.CURRENT_BITS, voltage_bits=limits.VOLTAGE_BITS
+            lanes=self.limits.lanes,
+            contexts=len(engines),
+            current_bits=CURRENT_BITS,
+            voltage_bits=VOLTAGE_BITS,
         )
-        self._carry(m, taps, step, valid, owner, neurons)
-        step, valid, owner = (delayed(m, v, 1 + CARRY_LATENCY) for v in (step, valid, owner))
-        emits = valid & step.emits
+        self._carry(m, taps, at_totals, neurons)
+
+        at_neurons = at_totals.after(m, NEURONS_CYCLE - TOTALS_CYCLE)
+        emits, control = at_neurons.valid & at_neurons.step.emits, at_neurons.step.neurons
+        scores = emits & control.integrates & at_neurons.step.last_time
         m.d.comb += [
             neurons.valid.eq(emits),
-            neurons.control.eq(step.neurons),
-            neurons.context.eq(owner),
-            self.scores.valid.eq(delayed(m, emits & step.neurons.integrates & step.last_time, 2)),
+            neurons.control.eq(control),
+            neurons.context.eq(at_neurons.engine),
+            self.scores.valid.eq(delayed(m, scores, VOLTAGE_CYCLE)),
         ]
-        m.d.comb += [s.eq(v) for s, v in zip(self.scores.payload, neurons.voltages, strict=True)]
-
-        done = delayed(m, valid & (step.kind == StepKind.DONE), SPIKE_LATENCY)
-        writes = delayed(m, emits & ~step.neurons.integrates, SPIKE_LATENCY)
-        owner = delayed(m, owner, SPIKE_LATENCY)
-        totals = []
-        for i, engine in enumerate(engines):
-            total = Signal(OPS_BITS)
-            lag = SUM_LATENCY + 1 + CARRY_LATENCY + SPIKE_LATENCY
-            added = total + delayed(m, engine.operations, lag)
-            m.d.sync += total.eq(Mux(done & (owner == i), 0, added))
-            totals.append(total)
-        record = state(Record)
-        m.d.sync += [
-            record.word.eq(Mux(done, Mux(owner, totals[1], totals[0]), neurons.spikes)),
-            record.destination.eq(delayed(m, step.destination, SPIKE_LATENCY)),
-            record.done.eq(done),
-            record.engine.eq(owner),
-        ]
-        m.d.comb += [
-            self.records.payload.eq(record),
-            self.records.valid.eq(delayed(m, done | writes)),
-        ]
+        for score, voltage in zip(self.scores.payload, neurons.voltages, strict=True):
+            m.d.comb += score.eq(voltage)
+        self._record(m, engines, at_neurons, neurons)
         return m
 
+    def _arbitrate(self, m: Module, engines: list[Engine]) -> _Stage:
+        """Let one step end in each cycle, the first engine's if both ask."""
+        first, *others = engines
+        m.d.comb += first.grant.eq(first.request)
+        if not others:
+            return _Stage(first.step.payload, first.step.valid, Const(0))
+        (second,) = others
+        chosen = Signal.like(first.step.payload)
+        m.d.comb += [
+            second.grant.eq(own_net(m, second.request & ~first.request)),
+            chosen.eq(Mux(second.step.valid, second.step.payload, first.step.payload)),
+        ]
+        return _Stage(chosen, first.step.valid | second.step.valid, second.step.valid)
+
     def _read_weights(self, m: Module, engines: list[Engine]) -> list[list[Any]]:
-        """Each engine's word for each kernel row, from one dual-port memory a row."""
+        """Each engine's word for each kernel row in WEIGHTS_CYCLE, from one memory a row."""
+        layout, depth = weight_word_layout(self.limits), self.limits.weight_words
         targets = [weight_target(self._index, row) for row in range(KERNEL)]
-        entry = gather(m, self.load, WeightWord, self._weight_words, targets)
-        value = delayed(m, entry.value)
-        words: list[list[Any]] = [[], []]
+        entry = gather(m, self.load, layout, depth, targets)
+        loaded_word = delayed(m, entry.value)
+        by_row = []
         for row, loading in enumerate(entry.write):
-            ram = Ram(m, WeightWord, self._weight_words, block=f"weights_{row}")
-            shared = delayed(m, Mux(loading, entry.index, engines[0].addresses[row]))
-            ram.write(shared, value, delayed(m, loading))
-            words[0].append(ram.read(shared))
-            words[1].append(ram.read(delayed(m, engines[1].addresses[row])))
-        return words
+            ram = Ram(m, layout, depth, block=f"weights_{row}")
+            first, *others = (engine.addresses[row] for engine in engines)
+            addresses = [delayed(m, address) for address in (first, *others)]
+            write_address = delayed(m, entry.index)
+            if others:  # a block RAM has two ports, so loading borrows the first engine's
+                addresses[0] = write_address = delayed(m, Mux(loading, entry.index, first))
+            ram.write(write_address, loaded_word, delayed(m, loading))
+            by_row.append([ram.read(address) for address in addresses])
+        return [list(rows) for rows in zip(*by_row, strict=True)]
 
     def _sum_taps(
-        self, m: Module, engines: list[Engine], words: list[list[Any]]
+        self, m: Module, engines: list[Engine], words: list[list[Any]], ending_engine: Any
     ) -> list[list[Any]]:
-        """The sums, by tap and lane, of whichever step ended SUM_LATENCY + 1 cycles ago."""
-        second = delayed(m, engines[1].step.valid, SUM_LATENCY)
+        """A step's sums in TAPS_CYCLE, by tap and lane. `ending_engine` is in TOTALS_CYCLE."""
         # Between regions the sums are held at zero: loading weights makes the ports read junk.
         stopped = delayed(m, ~self.running)
         clears = [
-            delayed(m, delayed(m, engine.step.valid, SUM_LATENCY - 1) | stopped)
+            delayed(m, delayed(m, engine.step.valid, TOTALS_CYCLE - 1) | stopped)
             for engine in engines
         ]
-        taps: list[list[Any]] = [[] for _ in range(KERNEL)]
-        for lane in range(LANES):
-            for tap in range(KERNEL):
-                sums = []
-                for rows, clear in zip(words, clears, strict=True):
-                    top, middle, bottom = (word[lane][tap] for word in rows)
-                    so_far = state(signed(limits.TAP_BITS))
-                    total = so_far + delayed(m, top + middle + bottom)
-                    m.d.sync += so_far.eq(Mux(clear, 0, total))
-                    sums.append(total)
-                taps[tap].append(delayed(m, Mux(second, sums[1], sums[0]), shape=so_far.shape()))
-        return taps
 
-    def _carry(
-        self, m: Module, taps: list[list[Any]], step: Any, valid: Any, owner: Any, neurons: Neurons
-    ) -> None:
-        """Join the taps of three columns and the bias. `step` is a cycle ahead of `taps`."""
+        def tap_sum(lane: int, tap: int) -> Any:
+            totals = []
+            for rows, clear in zip(words, clears, strict=True):
+                top, middle, bottom = (word[lane][tap] for word in rows)
+                so_far = register(signed(TAP_BITS))
+                totals.append(so_far + delayed(m, top + middle + bottom))
+                m.d.sync += so_far.eq(Mux(clear, 0, totals[-1]))
+            return delayed(m, _of_engine(ending_engine, totals), shape=signed(TAP_BITS))
 
-        def arrives(kind: StepKind) -> Any:
-            return delayed(m, valid & (step.kind == kind))
+        return [[tap_sum(lane, tap) for lane in range(self.limits.lanes)] for tap in range(KERNEL)]
 
-        # The engines fill the carries from opposite halves; a deep task runs alone.
-        slot = delayed(m, step.carry ^ (owner * (limits.CARRY_DEPTH // 2)), shape=4)
-        is_column, left_edge = arrives(StepKind.COLUMN), delayed(m, step.left_edge)
-        owner = delayed(m, owner)
+    def _carry(self, m: Module, taps: list[list[Any]], at_totals: _Stage, neurons: Neurons) -> None:
+        """Join the taps of three columns and the bias, CARRY_LATENCY cycles after `taps`."""
+        lanes, contexts = self.limits.lanes, self.limits.engines_per_cluster
         left, centre, right = taps
 
-        parameter = Cat(tap[lane][: limits.WEIGHT_BITS] for lane in range(LANES) for tap in taps)
-        biases, thresholds = (
-            Ram(m, lanes_of(limits.PARAMETER_BITS), ENGINES_PER_CLUSTER) for _ in range(2)
-        )
-        biases.write(owner, parameter, arrives(StepKind.BIAS))
-        thresholds.write(owner, parameter, arrives(StepKind.THRESHOLD))
-        bias, threshold = biases.read(owner), thresholds.read(delayed(m, owner, CARRY_LATENCY + 1))
+        def by_lane(bits: int) -> data.ArrayLayout:
+            return data.ArrayLayout(signed(bits), lanes)
 
-        one_tap = Ram(m, lanes_of(limits.TAP_BITS), limits.CARRY_DEPTH)
-        one_tap.write(slot, Cat(left), is_column)
-        partial = [
+        # In TAPS_CYCLE. The engines fill the carries from opposite halves; a deep task runs alone.
+        opposite = at_totals.step.carry ^ (at_totals.engine * (CARRY_DEPTH // 2))
+        place = delayed(m, opposite, shape=range(CARRY_DEPTH))
+        engine, left_edge = delayed(m, at_totals.engine), delayed(m, at_totals.step.left_edge)
+        is_bias, is_threshold, is_column = (
+            delayed(m, at_totals.holds(kind))
+            for kind in (StepKind.BIAS, StepKind.THRESHOLD, StepKind.COLUMN)
+        )
+
+        # A bias or threshold comes the way of the weights, a third of it as each tap.
+        parameter = Cat(tap[lane][:WEIGHT_BITS] for lane in range(lanes) for tap in taps)
+        biases, thresholds = (ContextStore(m, by_lane(PARAMETER_BITS), contexts) for _ in range(2))
+        biases.write(engine, parameter, is_bias)
+        thresholds.write(engine, parameter, is_threshold)
+        bias, threshold = biases.read(engine), thresholds.read(delayed(m, engine, CARRY_LATENCY))
+
+        # The left tap waits for the next column's centre tap.
+        one_tap = Ram(m, by_lane(TAP_BITS), CARRY_DEPTH)
+        one_tap.write(place, Cat(left), is_column)
+        left_and_centre = [
             delayed(m, delayed(m, Mux(left_edge, 0, carried)) + delayed(m, own))
-            for carried, own in zip(one_tap.read(slot), centre, strict=True)
+            for carried, own in zip(one_tap.read(place), centre, strict=True)
         ]
-        two_taps = Ram(m, lanes_of(limits.TAP_BITS + 1), limits.CARRY_DEPTH)
-        slot = delayed(m, slot, 2)
-        two_taps.write(slot, Cat(partial), delayed(m, is_column, 2))
-        for lane, carried in enumerate(two_taps.read(slot)):
-            biased = delayed(m, delayed(m, right[lane]) + delayed(m, bias[lane]), 2)
+
+        # Two cycles later, their sum starts to wait for the right tap of the column after that.
+        two_taps, later_place = Ram(m, by_lane(TAP_BITS + 1), CARRY_DEPTH), delayed(m, place, 2)
+        two_taps.write(later_place, Cat(left_and_centre), delayed(m, is_column, 2))
+        for lane, carried in enumerate(two_taps.read(later_place)):
+            right_and_bias = delayed(m, delayed(m, right[lane]) + delayed(m, bias[lane]), 2)
             m.d.comb += [
-                neurons.currents[lane].eq(delayed(m, biased + delayed(m, carried))),
+                neurons.currents[lane].eq(delayed(m, right_and_bias + delayed(m, carried))),
                 neurons.thresholds[lane].eq(delayed(m, threshold[lane])),
             ]
+
+    def _record(
+        self, m: Module, engines: list[Engine], at_neurons: _Stage, neurons: Neurons
+    ) -> None:
+        """Send an output's spikes, or at a job's end its operations."""
+        step = at_neurons.step
+        done = delayed(m, at_neurons.holds(StepKind.DONE), SPIKE_LATENCY)
+        fires = delayed(m, neurons.valid & ~step.neurons.integrates, SPIKE_LATENCY)
+        sender = delayed(m, at_neurons.engine, SPIKE_LATENCY)
+        operations = [Signal(range(most_job_operations(self.limits) + 1)) for _ in engines]
+        for index, (engine, total) in enumerate(zip(engines, operations, strict=True)):
+            added = total + delayed(m, engine.operations, SPIKES_CYCLE)
+            m.d.sync += total.eq(Mux(done & (sender == index), 0, added))
+
+        record = register(record_layout(self.limits))
+        m.d.sync += [
+            record.word.eq(Mux(done, _of_engine(sender, operations), neurons.spikes)),
+            record.destination.eq(delayed(m, step.operand.destination, SPIKE_LATENCY)),
+            record.done.eq(done),
+            record.engine.eq(sender),
+        ]
+        m.d.comb += [
+            self.records.payload.eq(record),
+            self.records.valid.eq(delayed(m, done | fires)),
+        ]
+
+
+def _of_engine(engine: Any, values: list[Any]) -> Any:
+    return Mux(engine, values[1], values[0]) if len(values) > 1 else values[0]

@@ -1,55 +1,119 @@
 """Walks a job's input rows, and says what each word and each column is for."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.convolution.scanner import Word
-from segsnn.hw.convolution.spike_memory import READ_LATENCY, ReadPort, advance
-from segsnn.hw.core.messages import Job, PoolAddress, Step, StepKind
-from segsnn.hw.lib.parts import count_round, delayed, flow, state
-from segsnn.hw.limits import KERNEL
-from segsnn.hw.program import BLOCK_BITS, COLUMN_BITS, NEURON_PAUSE
+from segsnn.hw.convolution.spike_memory import advance, read_latency, read_port
+from segsnn.hw.core.messages import StepKind, address_layout, job_layout, step_layout
+from segsnn.hw.lib.block import Block
+from segsnn.hw.lib.parts import ROOM_LATENCY, Queue, always_ready, count_round, delayed, register
+from segsnn.hw.limits import CARRY_DEPTH, KERNEL, MAX_SLOTS, MAX_TIME_STEPS, Limits
+from segsnn.hw.program import COLUMN_BITS, NEURON_PAUSE
+
+DECODE_LATENCY = 2  # from a word's turn in the walk to its step, and to its tag
+CONTROL_STEPS = 3  # DONE, BIAS and THRESHOLD, which follow a job's last word without asking
 
 
-class Tag(data.Struct):
-    block: BLOCK_BITS
-    wanted: KERNEL
-    ends_step: 1
-    valid: 1
+def word_layout(limits: Limits) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "spikes": limits.lanes,
+            "block": range(limits.weight_blocks),
+            "wanted": 1,  # else `spikes` is to be read as silence
+            "ends_step": 1,
+        }
+    )
 
 
-class Fetcher(wiring.Component):
-    """Reads a job's three rows from the pool, a line at a time while there is room.
+@dataclass(frozen=True)
+class Margins:
+    """The free entries that a queue behind the fetcher needs, before another line is started.
 
-    It takes the next job as soon as it has asked for this one's last word, so the queues behind
-    it hide the gap between jobs. `room` is for one line and three more steps, and
-    `room_for_two` for a line that is still on its way as well.
+    That line and the control steps after it must fit, and so must whatever is still on its way.
+    Less is on its way if the fetcher has just sat a line out.
     """
 
-    job: In(stream.Signature(Job))
-    pool: Out(ReadPort)
-    room: In(1)
-    room_for_two: In(1)
-    words: Out(flow(Word)).array(KERNEL)
-    steps: Out(flow(Step))
+    after_a_line: int
+    after_a_rest: int
+
+    ROOM = data.StructLayout({"after_a_line": 1, "after_a_rest": 1})
+
+    @classmethod
+    def behind(cls, limits: Limits, latency: int) -> Self:
+        """For a queue that gets an entry up to `latency` cycles after a word's turn."""
+        to_come, on_its_way = limits.banks + CONTROL_STEPS, latency + ROOM_LATENCY
+        still_on_its_way = min(max(on_its_way - limits.banks, 0) + CONTROL_STEPS, on_its_way)
+        return cls(to_come + on_its_way, to_come + still_on_its_way)
+
+    @classmethod
+    def for_words(cls, limits: Limits, latency: int) -> Self:
+        """For a queue `latency` cycles behind the last scanner's words. One more may be held."""
+        return cls.behind(limits, read_latency(limits) + KERNEL - 1 + latency + 1)
+
+    def room_in(self, queue: Queue) -> Value:
+        return Cat(queue.has_room(self.after_a_line), queue.has_room(self.after_a_rest))
+
+
+class _Walk(NamedTuple):
+    """Where the fetcher is in its job. It reads a word, sends a control step, or waits."""
+
+    reading: Signal
+    control: Signal
+    kind: Any
+    column: Signal
+    time: Signal
+    slot: Signal
+    group: Signal
+
+
+class Fetcher(Block):
+    """Reads a job's three rows from the spike memory, a line at a time while there is room.
+
+    job    taken as soon as the last one's last word is asked for, so the queues behind the
+           fetcher hide the gap between jobs
+    read   the engine's port of the spike memory
+    room   whether all queues behind it can take a line, by their `Margins`
+    words  for each scanner, as they come from `read`, with a silent one for each control step
+    steps  DECODE_LATENCY cycles after a step's first word is asked for, and so before that word
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            job=In(stream.Signature(job_layout(limits))),
+            read=Out(read_port(limits)),
+            room=In(Margins.ROOM),
+            words=Out(always_ready(word_layout(limits))).array(KERNEL),
+            steps=Out(always_ready(step_layout(limits))),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        job = state(Job)
-        shape = job.geometry
-        slot, group, time = state(4), state(4), state(2)
-        column = state(COLUMN_BITS)
-        last_column = delayed(m, shape.columns + shape.dilation - 1, shape=COLUMN_BITS)
-        ends_column = slot == shape.last_slot
-        last_time = time == shape.last_time
+        job = register(job_layout(self.limits))
+        walk = self._walk(m, job)
+        # One cycle after the walk.
+        is_column, odd_column = delayed(m, walk.reading), delayed(m, walk.column[0])
+        centred = ~(job.geometry.strided & odd_column)  # an output lies right under the column
+        self._tag_words(m, job, walk, is_column, centred)
+        self._describe_steps(m, job, walk, is_column, centred)
+        return m
+
+    def _walk(self, m: Module, job: Any) -> _Walk:
+        geometry = job.geometry
+        slot, group = register(range(MAX_SLOTS)), register(range(MAX_SLOTS))
+        column, time = register(COLUMN_BITS), register(range(MAX_TIME_STEPS))
+        # The row runs `dilation` silent columns past its end, to flush the carries.
+        last_column = delayed(m, geometry.columns + geometry.dilation - 1, shape=COLUMN_BITS)
+        last_slot, last_time = slot == geometry.last_slot, time == geometry.last_time
 
         reading, just_read = Signal(), Signal()
         kind, control = Signal(StepKind), Signal()
-        m.d.comb += [self.pool.lines.eq(job.lines), kind.eq(StepKind.COLUMN)]
-        with m.If(self.pool.turn):
+        m.d.comb += [self.read.lines.eq(job.lines), kind.eq(StepKind.COLUMN)]
+        with m.If(self.read.turn):
             m.d.sync += just_read.eq(0)
 
         with m.FSM():
@@ -66,17 +130,17 @@ class Fetcher(wiring.Component):
                 m.d.comb += [kind.eq(StepKind.THRESHOLD), control.eq(1)]
                 m.next = "COLUMNS"
             with m.State("COLUMNS"):
-                with m.If(self.pool.turn):
-                    fits = Mux(just_read, self.room_for_two, self.room)
+                with m.If(self.read.turn):
+                    fits = Mux(just_read, self.room.after_a_line, self.room.after_a_rest)
                     m.d.sync += [reading.eq(fits), just_read.eq(fits)]
                     with m.If(reading):
                         m.d.sync += [line.eq(line + 1) for line in job.lines]
                 with m.If(reading):
-                    count_round(m, slot, shape.last_slot)
-                    count_round(m, group, shape.last_group)
-                    with m.If(ends_column):
-                        count_round(m, time, shape.last_time)
-                    with m.If(ends_column & last_time):
+                    count_round(m, slot, geometry.last_slot)
+                    count_round(m, group, geometry.last_group)
+                    with m.If(last_slot):
+                        count_round(m, time, geometry.last_time)
+                    with m.If(last_slot & last_time):
                         m.d.sync += column.eq(column + 1)
                         with m.If(column == last_column):
                             m.d.sync += reading.eq(0)
@@ -84,64 +148,76 @@ class Fetcher(wiring.Component):
             with m.State("DONE"):
                 m.d.comb += [kind.eq(StepKind.DONE), control.eq(1)]
                 m.next = "IDLE"
+        return _Walk(reading, control, kind, column, time, slot, group)
 
-        # The row runs `dilation` silent columns past its end, to flush the carries.
-        inside = delayed(m, column < shape.columns)
-        has_left = delayed(m, column >= shape.dilation)
-        has_right = delayed(m, column < delayed(m, shape.columns - shape.dilation))
-        odd = delayed(m, column[0])
-        centred = ~(shape.strided & odd)
-        sideways = ~shape.strided | odd
-        in_mask = delayed(m, Cat(mask.bit_select(slot, 1) for mask in job.slot_masks))
-        ends_step = delayed(m, control | (reading & ends_column))
-        is_column = delayed(m, reading)
+    def _tag_words(self, m: Module, job: Any, walk: _Walk, is_column: Any, centred: Any) -> None:
+        """Tell each scanner what its word is, when the word arrives."""
+        geometry = job.geometry
+        inside = delayed(m, walk.column < geometry.columns)
+        in_mask = delayed(m, Cat(mask.bit_select(walk.slot, 1) for mask in job.slot_masks))
+        ends_step = delayed(m, walk.control | (walk.reading & (walk.slot == geometry.last_slot)))
+        block = delayed(m, geometry.block + walk.group, shape=geometry.block.shape())
+        matters = is_column & inside & (centred | ~geometry.pointwise)
 
-        tag = state(Tag)
+        tag = register(
+            data.StructLayout(
+                {"block": block.shape(), "wanted": KERNEL, "ends_step": 1, "valid": 1}
+            )
+        )
         m.d.sync += [
-            tag.block.eq(delayed(m, shape.block + group)),
-            tag.wanted.eq(Mux(is_column & inside & (centred | ~shape.pointwise), in_mask, 0)),
+            tag.block.eq(block),
+            tag.wanted.eq(Mux(matters, in_mask, 0)),
             tag.ends_step.eq(ends_step),
             tag.valid.eq(is_column | ends_step),
         ]
-        tag = delayed(m, tag, READ_LATENCY - 2)
-        for row, word in enumerate(self.words):
+        first_tag = delayed(m, tag, read_latency(self.limits) - DECODE_LATENCY)
+        for scanner, word in enumerate(self.words):
+            own_tag = delayed(m, first_tag, scanner)
             m.d.comb += [
-                word.payload.spikes.eq(self.pool.words[row]),
-                word.payload.block.eq(tag.block),
-                word.payload.wanted.eq(tag.wanted[row]),
-                word.payload.ends_step.eq(tag.ends_step),
-                word.valid.eq(tag.valid),
+                word.payload.spikes.eq(self.read.words[scanner]),
+                word.payload.block.eq(own_tag.block),
+                word.payload.wanted.eq(own_tag.wanted[scanner]),
+                word.payload.ends_step.eq(own_tag.ends_step),
+                word.valid.eq(own_tag.valid),
             ]
-            tag = delayed(m, tag)
 
-        address, carry = state(PoolAddress), state(4)
+    def _describe_steps(
+        self, m: Module, job: Any, walk: _Walk, is_column: Any, centred: Any
+    ) -> None:
+        """Send each step with its first word: the engine counts that word's spikes by its taps."""
+        geometry = job.geometry
+        begins_step = delayed(m, walk.control | (walk.reading & (walk.slot == 0)))
+        kind = delayed(m, walk.kind)
+        has_left = delayed(m, walk.column >= geometry.dilation)
+        has_right = delayed(m, walk.column < delayed(m, geometry.columns - geometry.dilation))
+        sideways = ~geometry.strided | ~centred  # outputs lie under the columns at its sides
         emits = is_column & has_left & sideways
-        step_kind = delayed(m, kind)
-        with m.If(step_kind == StepKind.BIAS):
-            m.d.sync += [address.line.eq(job.out_line), address.bank.eq(shape.out_slot)]
-            m.d.sync += carry.eq(0)
-        with m.Elif(ends_step & is_column):
-            count_round(m, carry, shape.last_carry)
-            with m.If(emits):
-                advance(m, address, shape.out_slots)
 
-        sides = Mux(sideways & ~shape.pointwise, Cat(has_left, has_right), 0)
-        step = state(Step)
+        address, carry = register(address_layout(self.limits)), register(range(CARRY_DEPTH))
+        with m.If(kind == StepKind.BIAS):
+            m.d.sync += [address.line.eq(job.out_line), address.bank.eq(geometry.first_bank)]
+            m.d.sync += carry.eq(0)
+        with m.Elif(begins_step & is_column):
+            count_round(m, carry, geometry.last_carry)
+            with m.If(emits):
+                advance(m, self.limits, address, geometry)
+
+        sides = Mux(sideways & ~geometry.pointwise, Cat(has_left, has_right), 0)
+        is_done = kind == StepKind.DONE
+        parameters = Cat(job.ticket.task, geometry.parameter_word)
+        step = register(step_layout(self.limits))
         m.d.sync += [
-            step.kind.eq(step_kind),
-            step.destination.eq(Mux(is_column, address, job.ticket)),
-            step.neurons.first_time.eq(delayed(m, time == 0)),
-            step.neurons.leak_shift.eq(shape.leak_shift),
-            step.neurons.integrates.eq(shape.readout),
+            step.kind.eq(kind),
+            step.operand.eq(Mux(is_column, address, Mux(is_done, job.ticket, parameters))),
+            step.neurons.first_time.eq(delayed(m, walk.time == 0)),
+            step.neurons.leak_shift.eq(geometry.leak_shift),
+            step.neurons.integrates.eq(geometry.readout),
             step.emits.eq(emits),
-            step.last_time.eq(delayed(m, last_time)),
+            step.last_time.eq(delayed(m, walk.time == geometry.last_time)),
             step.left_edge.eq(~has_left),
             step.carry.eq(carry),
             step.taps.eq(centred + sides[0] + sides[1]),
             # The rest after DONE keeps the next job's thresholds from this job's last column.
-            step.pause.eq(
-                Mux(is_column, shape.pause, Mux(step_kind == StepKind.DONE, NEURON_PAUSE, 0))
-            ),
+            step.pause.eq(Mux(is_column, geometry.pause, Mux(is_done, NEURON_PAUSE, 0))),
         ]
-        m.d.comb += [self.steps.payload.eq(step), self.steps.valid.eq(delayed(m, ends_step))]
-        return m
+        m.d.comb += [self.steps.payload.eq(step), self.steps.valid.eq(delayed(m, begins_step))]

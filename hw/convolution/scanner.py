@@ -3,38 +3,21 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
-from segsnn.hw.lib.parts import Queue, delayed, flow, lookup, state
-from segsnn.hw.limits import LANES, POOL_BANKS
-from segsnn.hw.program import BLOCK_BITS
+from segsnn.hw.convolution.fetcher import Margins, word_layout
+from segsnn.hw.lib.block import Block
+from segsnn.hw.lib.parts import Queue, always_ready, delayed, lookup, register
+from segsnn.hw.limits import Limits
 
-CHANNEL_BITS = (LANES - 1).bit_length()
-LINE_AND_CONTROL = POOL_BANKS + 3  # a job ends and the next begins in three steps
-
-
-class Word(data.Struct):
-    spikes: LANES
-    block: BLOCK_BITS
-    wanted: 1  # else `spikes` is to be read as silence
-    ends_step: 1
+QUEUE_LATENCY = 2  # from a word to its place in the queue, unless it is held back
 
 
-class Pending(data.Struct):
-    spikes: LANES
-    block: BLOCK_BITS
-    any_spike: 1
-    several: 1
-    ends_step: 1
-
-
-class Token(data.Struct):
+def token_layout(limits: Limits) -> data.StructLayout:
     """One spike. A silent step has one token that is not a `spike`."""
-
-    address: CHANNEL_BITS + BLOCK_BITS
-    spike: 1
-    ends_step: 1
+    return data.StructLayout({"address": range(limits.weight_words), "spike": 1, "ends_step": 1})
 
 
 def count_to_three(word: Value) -> Value:
@@ -49,30 +32,43 @@ def count_to_three(word: Value) -> Value:
     return counts[0]
 
 
-class Scanner(wiring.Component):
+class Scanner(Block):
     """A step of n spikes takes max(n, 1) cycles, however many words it has.
 
-    `room` and `room_for_two` are as `Fetcher` takes them.
+    words   from the fetcher
+    room    whether the fetcher may start a line, by its `Margins`
+    tokens  the spikes, each word's from its lowest channel up; the first leaves eight cycles
+            after its word at the soonest
     """
 
-    words: In(flow(Word))
-    room: Out(1)
-    room_for_two: Out(1)
-    tokens: Out(stream.Signature(Token))
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            words=In(always_ready(word_layout(limits))),
+            room=Out(Margins.ROOM),
+            tokens=Out(stream.Signature(token_layout(limits))),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        words, tokens = Queue(m, Pending, 32), Queue(m, Token, 16)
+        lanes = self.limits.lanes
+        pending = data.StructLayout(
+            {
+                "spikes": lanes,
+                "block": range(self.limits.weight_blocks),
+                "any_spike": 1,
+                "several": 1,
+                "ends_step": 1,
+            }
+        )
+        words, tokens = Queue(m, pending, 32), Queue(m, token_layout(self.limits), 16)
         tokens.drain_to(self.tokens)
-        m.d.comb += [
-            self.room.eq(words.has_room(LINE_AND_CONTROL + 4)),
-            self.room_for_two.eq(words.has_room(LINE_AND_CONTROL + POOL_BANKS + 1)),
-        ]
+        m.d.comb += self.room.eq(Margins.for_words(self.limits, QUEUE_LATENCY).room_in(words))
         self._drop_silence(m, words)
 
-        running = tokens.has_room(4)
-        current, active = state(Pending), Signal()
-        several = Signal()
+        # Each cycle takes the lowest spike out of `current`, or replaces it if that is its last.
+        running = tokens.admits(latency=1)
+        current, active, several = register(pending), Signal(), Signal()
         below = current.spikes - 1
         m.d.comb += words.pop.eq(running & ~several)
         with m.If(running & several):
@@ -82,32 +78,37 @@ class Scanner(wiring.Component):
             m.d.sync += [current.eq(words.head), active.eq(words.valid)]
             m.d.sync += several.eq(words.valid & words.head.several)
 
-        lowest = delayed(m, current.spikes & ~below, shape=LANES)
+        lowest = delayed(m, current.spikes & ~below, shape=lanes)
         channel = Cat(
-            (lowest & sum(1 << i for i in range(LANES) if i >> bit & 1)).any()
-            for bit in range(CHANNEL_BITS)
+            (lowest & sum(1 << lane for lane in range(lanes) if lane >> bit & 1)).any()
+            for bit in range(exact_log2(lanes))
         )
-        rest = delayed(m, Cat(current.block, current.any_spike, current.ends_step & ~several))
-        tokens.push(Cat(channel, rest), delayed(m, running & active))
+        token = Signal(token_layout(self.limits))
+        m.d.comb += [
+            token.address.eq(Cat(channel, delayed(m, current.block))),
+            token.spike.eq(delayed(m, current.any_spike)),
+            token.ends_step.eq(delayed(m, current.ends_step & ~several)),
+        ]
+        tokens.push(token, delayed(m, running & active))
         return m
 
     def _drop_silence(self, m: Module, words: Queue) -> None:
         """Hold each word back until the next spike, so that a step's last one can be marked."""
-        word, arrives = delayed(m, self.words.payload), delayed(m, self.words.valid)
         incoming = self.words.payload
         count = delayed(
             m, Mux(self.words.valid & incoming.wanted, count_to_three(incoming.spikes), 0)
         )
-        held, holding = state(Pending), Signal()
+        counted, arrives = delayed(m, incoming), delayed(m, self.words.valid)
+        held, holding = register(words.head.shape()), Signal()
         leaves = holding & (held.ends_step | count.any())
         words.push(held, leaves)
 
         with m.If(leaves | ~holding):
             m.d.sync += [
-                held.spikes.eq(word.spikes),
-                held.block.eq(word.block),
+                held.spikes.eq(counted.spikes),
+                held.block.eq(counted.block),
                 held.any_spike.eq(count.any()),
                 held.several.eq(count[1]),
-                holding.eq(arrives & (count.any() | word.ends_step)),
+                holding.eq(arrives & (count.any() | counted.ends_step)),
             ]
-        m.d.sync += held.ends_step.eq(arrives & word.ends_step)
+        m.d.sync += held.ends_step.eq(arrives & counted.ends_step)

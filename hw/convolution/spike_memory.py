@@ -1,92 +1,150 @@
 """The memory that holds every layer's ring of spikes."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
-from segsnn.hw.core.messages import Lines, PoolAddress
-from segsnn.hw.lib.parts import Ram, count_round, delayed, flow
-from segsnn.hw.limits import ENGINES, KERNEL, LANES, POOL_BANKS
+from segsnn.hw.core.messages import address_layout, lines_layout
+from segsnn.hw.lib.block import Block
+from segsnn.hw.lib.parts import BLOCK_RAM_LATENCY, Ram, always_ready, count_round, delayed
+from segsnn.hw.limits import KERNEL, Limits
 
-READ_LATENCY = 6
-
-# After a `turn`, hold `lines` for 12 cycles. Word j of line k is in `words[k]`
-# j + k + READ_LATENCY cycles after the first of them.
-ReadPort = wiring.Signature(
-    {"turn": In(1), "lines": Out(Lines), "words": In(data.ArrayLayout(LANES, KERNEL))}
-)
+SHALLOWEST_BLOCK_RAM = 512
+ADDRESS_LATENCY = 2  # from a scanner's line to the first bank
+ROTATION_LATENCY = 2
 
 
-class PoolWrite(data.Struct):
-    word: LANES
-    address: PoolAddress
+def page_depths(limits: Limits) -> list[int]:
+    """A bank as powers of two, each of which block RAMs hold with no multiplexer behind them."""
+    if limits.ring_lines <= SHALLOWEST_BLOCK_RAM:
+        return [limits.ring_lines]
+    shallow = -(-limits.ring_lines // SHALLOWEST_BLOCK_RAM)
+    bits = reversed(range(shallow.bit_length()))
+    return [SHALLOWEST_BLOCK_RAM << bit for bit in bits if shallow >> bit & 1]
 
 
-class Pool(wiring.Component):
-    """Twelve banks that give each of twelve scanners a word every cycle, with no arbiter.
+def bank_latency(limits: Limits) -> int:
+    """Choosing among pages takes a cycle of its own."""
+    return BLOCK_RAM_LATENCY + (len(page_depths(limits)) > 1)
 
-    A line is one word from each bank. The scanners start their lines in turn, and an address
+
+def read_latency(limits: Limits) -> int:
+    return ADDRESS_LATENCY + bank_latency(limits) + ROTATION_LATENCY
+
+
+def read_port(limits: Limits) -> wiring.Signature:
+    """An engine's port. After a `turn`, it holds `lines` until the next.
+
+    Word j of line k is in `words[k]` j + k + `read_latency` cycles after the first such cycle.
+    """
+    words = data.ArrayLayout(limits.lanes, KERNEL)
+    return wiring.Signature({"turn": In(1), "lines": Out(lines_layout(limits)), "words": In(words)})
+
+
+def write_layout(limits: Limits) -> data.StructLayout:
+    return data.StructLayout({"word": limits.lanes, "address": address_layout(limits)})
+
+
+def advance(m: Module, limits: Limits, address: Any, geometry: Any) -> None:
+    """Move a register of `address_layout` on to a task's next output."""
+    bank, line = address.bank + geometry.step_banks, address.line + geometry.step_lines
+    wraps = address.bank >= limits.banks - geometry.step_banks
+    m.d.sync += [
+        address.bank.eq(Mux(wraps, bank - limits.banks, bank)),
+        address.line.eq(Mux(wraps, line + 1, line)),
+    ]
+
+
+class SpikeMemory(Block):
+    """As many banks as scanners, which give each scanner a word every cycle with no arbiter.
+
+    A line is one word from each bank. The scanners start their lines in turn, and a line's number
     moves on one bank a cycle, so no two scanners ever want the same bank.
+
+    reads  a `read_port` for each engine
+    write  one word a cycle, which is in its bank three cycles later
     """
 
-    reads: In(ReadPort).array(ENGINES)
-    write: In(flow(PoolWrite))
-
-    def __init__(self, *, lines: int) -> None:
-        self._lines = lines
-        super().__init__()
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            reads=In(read_port(limits)).array(limits.engines),
+            write=In(always_ready(write_layout(limits))),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        turn = Signal(range(POOL_BANKS))
-        count_round(m, turn, POOL_BANKS - 1)
+        banks = self.limits.banks
+        turn = Signal(range(banks))  # the scanner whose line is taken
+        count_round(m, turn, banks - 1)
 
-        offered = []
+        offers = []
         for engine, port in enumerate(self.reads):
-            early = delayed(m, turn == (engine * KERNEL - 2) % POOL_BANKS)
-            m.d.sync += port.turn.eq(early)
-            line: Any = 0
-            selected = port.turn
-            for row in range(KERNEL):
-                selected = delayed(m, selected)
-                line |= Mux(selected, port.lines[row], 0)
-            offered.append(delayed(m, line))
-        address = offered[0] | offered[1] | offered[2] | offered[3]
+            # `port.turn` is a cycle before its first scanner's, and two registers lead to it.
+            m.d.sync += port.turn.eq(delayed(m, turn == (engine * KERNEL - 3) % banks))
+            taken = [delayed(m, port.turn, 1 + scanner) for scanner in range(KERNEL)]
+            lines = (Mux(now, line, 0) for now, line in zip(taken, port.lines, strict=True))
+            offers.append(delayed(m, reduce(or_, lines)))
 
-        write, writing = delayed(m, self.write.payload), delayed(m, self.write.valid)
-        words = []
-        for bank in range(POOL_BANKS):
-            address = delayed(m, address)
-            ram = Ram(m, LANES, self._lines, block=f"bank_{bank}")
-            enable = delayed(m, writing & (write.address.bank == bank))
-            ram.write(delayed(m, write.address.line), delayed(m, write.word), enable)
-            words.append(ram.read(address))
-
-        # Scanner p's word is in bank (turn - 5 - p) % 12: rotate by that in two stages.
-        def digit(lag: int, place: int, base: int) -> Signal:
-            values = [(t - lag) % POOL_BANKS // place % base for t in range(POOL_BANKS)]
-            return delayed(m, Array(values)[turn], shape=2)
-
-        fine, coarse = digit(4, 1, KERNEL), digit(5, KERNEL, ENGINES)
-        partly = [
-            delayed(m, Array(words[(by - i) % POOL_BANKS] for by in (0, 1, 2, 2))[fine])
-            for i in range(POOL_BANKS)
+        line_at_bank = [delayed(m, reduce(or_, offers))]
+        for _ in range(banks - 1):
+            line_at_bank.append(delayed(m, line_at_bank[-1]))
+        write, writes = delayed(m, self.write.payload), delayed(m, self.write.valid)
+        by_bank = [
+            self._bank(m, bank, line, write, writes & (write.address.bank == bank))
+            for bank, line in enumerate(line_at_bank)
         ]
-        rotated = [
-            delayed(m, Array(partly[(p - KERNEL * by) % POOL_BANKS] for by in range(4))[coarse])
-            for p in range(POOL_BANKS)
-        ]
+        by_scanner = self._rotate(m, by_bank, turn)
         for engine, port in enumerate(self.reads):
-            m.d.comb += port.words.eq(Cat(rotated[engine * KERNEL : (engine + 1) * KERNEL]))
+            m.d.comb += port.words.eq(Cat(by_scanner[engine * KERNEL : (engine + 1) * KERNEL]))
         return m
 
+    def _bank(self, m: Module, bank: int, line: Value, write: Any, writes: Value) -> Value:
+        """The bank's word of `line`, `bank_latency` cycles later."""
+        depths = page_depths(self.limits)
+        written_line, written_word = delayed(m, write.address.line), delayed(m, write.word)
+        pages = []
+        for page, depth in enumerate(depths):
+            low_bits = ceil_log2(depth)
+            number = sum(depths[:page]) >> low_bits
+            ram = Ram(m, self.limits.lanes, depth, block=f"bank_{bank}_page_{page}")
+            mine = write.address.line >> low_bits == number
+            ram.write(written_line, written_word, delayed(m, writes & mine))
+            wanted = delayed(m, line >> low_bits == number, BLOCK_RAM_LATENCY)
+            pages.append((wanted, ram.read(line)))
+        if len(pages) == 1:
+            return pages[0][1]
+        return delayed(m, reduce(or_, (Mux(wanted, word, 0) for wanted, word in pages)))
 
-def advance(m: Module, address: Any, words: Any) -> None:
-    """Move a `PoolAddress` register on by up to a line."""
-    bank = address.bank + words
-    wraps = bank >= POOL_BANKS
-    m.d.sync += address.bank.eq(Mux(wraps, bank - POOL_BANKS, bank))
-    with m.If(wraps):
-        m.d.sync += address.line.eq(address.line + 1)
+    def _rotate(self, m: Module, by_bank: list[Value], turn: Value) -> list[Value]:
+        """Scanner s has its word in bank `(shift - s) % banks`, where `shift` follows `turn`.
+
+        A first stage rotates by `shift % KERNEL`, and a second by whole engines.
+        """
+        banks = self.limits.banks
+
+        def shifts(stage: int) -> list[int]:
+            """For each turn, the shift that `stage` needs in the next cycle."""
+            lag = ADDRESS_LATENCY + bank_latency(self.limits) + stage - 1
+            return [(now - lag) % banks for now in range(banks)]
+
+        fine = delayed(m, Array(shift % KERNEL for shift in shifts(0))[turn], shape=2)
+        coarse = delayed(m, Array(shift // KERNEL for shift in shifts(1))[turn], shape=2)
+
+        def choose(words: list[Value], index: Value) -> Any:
+            # Repeating the last word spares the logic that would give zero for an unused index.
+            return delayed(m, Array(words + words[-1:] * (4 - len(words)))[index])
+
+        partly = [
+            choose([by_bank[(by - place) % banks] for by in range(KERNEL)], fine)
+            for place in range(banks)
+        ]
+        return [
+            choose([partly[(scanner - by) % banks] for by in range(0, banks, KERNEL)], coarse)
+            for scanner in range(banks)
+        ]

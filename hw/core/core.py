@@ -7,77 +7,90 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.convolution.cluster import Cluster
-from segsnn.hw.convolution.spike_memory import Pool
+from segsnn.hw.convolution.spike_memory import SpikeMemory
 from segsnn.hw.convolution.writer import Writer
 from segsnn.hw.core.counters import READ_LATENCY, Counters
 from segsnn.hw.core.dispatcher import Dispatcher
-from segsnn.hw.core.messages import Activity, Ticket
+from segsnn.hw.core.messages import Activity
 from segsnn.hw.core.scheduler import Scheduler
 from segsnn.hw.first_layer.stem import Stem
+from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather
-from segsnn.hw.lib.parts import Queue, delayed, flow, state
-from segsnn.hw.limits import CLUSTERS, ENGINES_PER_CLUSTER, Limits
-from segsnn.hw.program import FINISHED, READOUT_CLUSTER, TASK_BITS, Region
+from segsnn.hw.lib.parts import Queue, always_ready, delayed, register
+from segsnn.hw.limits import Limits
+from segsnn.hw.program import FINISHED, READOUT_CLUSTER, Region
 from segsnn.hw.protocol import Reply, Target
 from segsnn.hw.readout.run_length import RunCoder
 from segsnn.hw.readout.upsampler import Upsampler
 
 
-class Core(wiring.Component):
+def pass_along(m: Module, value: Any, inputs: list[Any]) -> None:
+    """Drive each input a cycle after the one before, for a signal that crosses the whole chip."""
+    for each in inputs:
+        value = delayed(m, value)
+        m.d.comb += each.eq(value)
+
+
+class Core(Block):
     """Runs the loaded program on one region for each `start`.
 
-    The reply is the mask's runs, the cycles from the first pixel word taken to the last run
-    sent, and then two words for each task: its spikes x taps, and its own spikes.
+    load      fills the tables, between regions
+    start     a pulse; the pixels are taken once every task is cleared, one a cycle
+    pixels    the region's words
+    replies   the mask's runs; the cycles from the first pixel word taken to the last run sent;
+              and two words for each task, its spikes x taps and its own spikes
+    activity  what each engine does
     """
 
-    load: In(Load)
-    start: In(1)
-    pixels: In(stream.Signature(32))
-    replies: Out(stream.Signature(Reply))
-    activity: Out(Activity)
-
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        super().__init__()
+        super().__init__(
+            limits,
+            load=In(Load),
+            start=In(1),
+            pixels=In(stream.Signature(32)),
+            replies=Out(stream.Signature(Reply)),
+            activity=Out(Activity),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        limits = self._limits
-        m.submodules.scheduler = scheduler = Scheduler()
-        m.submodules.dispatcher = dispatcher = Dispatcher()
-        m.submodules.stem = stem = Stem()
-        m.submodules.pool = pool = Pool(lines=limits.ring_lines)
-        m.submodules.writer = writer = Writer()
-        m.submodules.upsampler = upsampler = Upsampler(score_words=limits.score_words)
+        limits = self.limits
+        m.submodules.scheduler = scheduler = Scheduler(limits)
+        m.submodules.dispatcher = dispatcher = Dispatcher(limits)
+        m.submodules.stem = stem = Stem(limits)
+        m.submodules.spike_memory = spike_memory = SpikeMemory(limits)
+        m.submodules.writer = writer = Writer(limits)
+        m.submodules.upsampler = upsampler = Upsampler(limits)
         m.submodules.coder = coder = RunCoder()
-        m.submodules.counters = counters = Counters()
-        clusters: list[Any] = [
-            Cluster(index=i, weight_words=limits.weight_words) for i in range(CLUSTERS)
-        ]
-        for i, cluster in enumerate(clusters):
-            m.submodules[f"cluster_{i}"] = cluster
-            for j, port in enumerate(cluster.pool):
-                wiring.connect(m, port, pool.reads[i * ENGINES_PER_CLUSTER + j])
+        m.submodules.counters = counters = Counters(limits)
+        clusters = [Cluster(limits, index) for index in range(limits.clusters)]
+        for index, cluster in enumerate(clusters):
+            m.submodules[f"cluster_{index}"] = cluster
 
-        m.d.comb += self.activity.engines.eq(Cat(cluster.activity for cluster in clusters))
+        # The way of the data.
         wiring.connect(m, wiring.flipped(self.pixels), stem.pixels)
-        wiring.connect(m, scheduler.choice, dispatcher.choice)
-        wiring.connect(m, writer.write, pool.write)
-        wiring.connect(m, writer.completions, counters.completions)
+        for index, source in enumerate([*clusters, stem]):
+            wiring.connect(m, source.records, writer.records[index])
+            m.d.comb += source.room.eq(writer.room[index])
+        wiring.connect(m, writer.write, spike_memory.write)
+        readers = [port for cluster in clusters for port in cluster.reads]
+        for reader, port in zip(readers, spike_memory.reads, strict=True):
+            wiring.connect(m, reader, port)
         wiring.connect(m, clusters[READOUT_CLUSTER].scores, upsampler.scores)
         wiring.connect(m, upsampler.spans, coder.spans)
-        for i, source in enumerate([*clusters, stem]):
-            wiring.connect(m, source.records, writer.records[i])
-            m.d.comb += source.room.eq(writer.room[i])
 
+        # The way of a job, and of its ticket back.
+        wiring.connect(m, scheduler.choice, dispatcher.choice)
         units = [*(job for cluster in clusters for job in cluster.jobs), stem.job, upsampler.job]
         for unit, offered in zip(units, dispatcher.unit, strict=True):
             m.d.comb += [unit.payload.eq(dispatcher.job), unit.valid.eq(offered)]
+        wiring.connect(m, writer.completions, counters.completions)
         from_writer = writer.completions.valid
         m.d.comb += [
             scheduler.issued.payload.eq(dispatcher.job.ticket),
             scheduler.issued.valid.eq(dispatcher.unit.any()),
             upsampler.tickets.ready.eq(~from_writer),
+            self.activity.engines.eq(Cat(cluster.activity for cluster in clusters)),
         ]
         m.d.sync += [
             scheduler.idle.eq(Cat(unit.ready for unit in units)),
@@ -87,23 +100,16 @@ class Core(wiring.Component):
             scheduler.completed.valid.eq(from_writer | upsampler.tickets.valid),
         ]
 
-        # These cross the whole chip, so they pass from block to block through registers.
+        # Tables and control go from block to block, in the order in which these lie on the chip.
         load = delayed(m, self.load)
+        loaded = (clusters[0], scheduler, dispatcher, *clusters[1:], stem)
+        pass_along(m, load, [block.load for block in loaded])
         region = gather(m, load, Region, 1, [Target.REGION]).value
-        for block in (clusters[0], scheduler, dispatcher, clusters[1], stem):
-            load = delayed(m, load)
-            m.d.comb += block.load.eq(load)
-        running, clears = self._control(m, region, scheduler.completed, coder.runs, counters)
         m.d.comb += [upsampler.region.eq(delayed(m, region)), stem.region.eq(delayed(m, region, 3))]
-        for block in (upsampler, *clusters, scheduler, stem):
-            running = delayed(m, running)
-            m.d.comb += block.running.eq(running)
-        for block in (counters, scheduler):
-            m.d.sync += [
-                block.clears.payload.eq(clears.payload),
-                block.clears.valid.eq(clears.valid),
-            ]
-            clears = block.clears
+        running, clears = self._control(m, region, scheduler.completed, coder.runs, counters)
+        pass_along(m, running, [block.running for block in (upsampler, *clusters, scheduler, stem)])
+        pass_along(m, clears.payload, [counters.clears.payload, scheduler.clears.payload])
+        pass_along(m, clears.valid, [counters.clears.valid, scheduler.clears.valid])
         return m
 
     def _control(
@@ -117,21 +123,21 @@ class Core(wiring.Component):
         """Clear the tasks, run them, and report."""
         replies = Queue(m, Reply, 16)
         replies.drain_to(self.replies)
-        room = replies.has_room(6)
+        room = replies.admits(latency=1, extra=1)  # a task's spikes follow its operations
         reply, sends = Signal(Reply), Signal()
         replies.push(delayed(m, reply), delayed(m, sends))
 
-        cycles, counting = state(32), self.activity.running
+        cycles, counting = register(32), self.activity.running
         with m.If(counting):
             m.d.sync += cycles.eq(cycles + 1)
         with m.If(self.pixels.valid & self.pixels.ready):
             m.d.sync += counting.eq(1)
-        unfinished = state(TASK_BITS + 1)  # less one, so that the top bit says none
-        ticket = Ticket(completed.payload)
-        with m.If(delayed(m, completed.valid & (ticket.progress == FINISHED))):
+        task_bits = self.limits.task_bits
+        unfinished = register(task_bits + 1)  # less one, so that the top bit says none
+        with m.If(delayed(m, completed.valid & (completed.payload.progress == FINISHED))):
             m.d.sync += unfinished.eq(unfinished - 1)
 
-        running, task, clears = Signal(), state(TASK_BITS), flow(TASK_BITS).create()
+        running, task, clears = Signal(), register(task_bits), always_ready(task_bits).create()
         last_task = task == region.last_task
         m.d.comb += counters.task.eq(task)
         m.d.sync += [clears.payload.eq(task), clears.valid.eq(0)]

@@ -3,81 +3,109 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.core.messages import Job
-from segsnn.hw.core.scheduler import Choice
+from segsnn.hw.core.messages import job_layout
+from segsnn.hw.core.scheduler import choice_layout
+from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather, words_in
-from segsnn.hw.lib.parts import Ram, delayed, flow, state
-from segsnn.hw.limits import KERNEL
-from segsnn.hw.program import (
-    FINISHED,
-    LINE_BITS,
-    MAX_TASKS,
-    RECIPROCAL_SHIFT,
-    ROW_BITS,
-    TASK_STRIDE,
-    UNITS,
-    Task,
-)
+from segsnn.hw.lib.parts import BLOCK_RAM_LATENCY, Ram, always_ready, delayed, register
+from segsnn.hw.limits import Limits
+from segsnn.hw.program import FINISHED, TASK_STRIDE, task_layout, unit_count
 from segsnn.hw.protocol import Target
 
-ADDRESS_LATENCY = 6
+WRAP_LATENCY = 2
+LINE_LATENCY = WRAP_LATENCY + 1  # from a task's entry to its job's lines
 
 
-def row_start(m: Module, ring: Any, row: Value) -> Value:
-    """The first line of `row`, ADDRESS_LATENCY - 1 cycles after it and `ring` settle."""
-    laps = delayed(m, (row * ring.reciprocal)[RECIPROCAL_SHIFT:][:5])
-    place = delayed(m, row - delayed(m, laps * ring.rows, shape=5), shape=5)
-    return delayed(m, ring.base + delayed(m, place * ring.pitch, shape=LINE_BITS))
+def ahead(m: Module, ring: Any, offset: Value, lines: Value) -> Any:
+    """`(offset + lines) % ring.size`, WRAP_LATENCY cycles later. Both are less than the size."""
+    plain = delayed(m, offset + lines)
+    wrapped = plain - ring.size
+    return delayed(m, Mux(wrapped < 0, plain, wrapped), shape=offset.shape())
 
 
-class Dispatcher(wiring.Component):
-    """Reads the task and finds its rows in their rings. `unit` offers `job` for one cycle."""
+def behind(m: Module, ring: Any, offset: Value, lines: Value) -> Any:
+    """`(offset - lines) % ring.size`, likewise."""
+    plain = delayed(m, offset - lines)
+    return delayed(m, plain + Mux(plain < 0, ring.size, 0), shape=offset.shape())
 
-    load: In(Load)
-    choice: In(flow(Choice))
-    job: Out(Job)
-    unit: Out(UNITS)
+
+class Dispatcher(Block):
+    """Reads the chosen task's entry, and finds its rows in their rings.
+
+    load    fills the table of tasks
+    choice  a task, its next row and a unit; no other may follow before `unit`
+    job     valid while a bit of `unit` is set
+    unit    the unit that must take `job`, for one cycle
+
+    The latency is a cycle for each word of a task's entry, plus BLOCK_RAM_LATENCY, plus
+    LINE_LATENCY, plus one.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            load=In(Load),
+            choice=In(always_ready(choice_layout(limits))),
+            job=Out(job_layout(limits)),
+            unit=Out(unit_count(limits)),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        depth = MAX_TASKS * TASK_STRIDE
+        choice, job = register(self.choice.payload.shape()), self.job
+        with m.If(self.choice.valid):
+            m.d.sync += choice.eq(self.choice.payload)
+        task, complete = self._read_task(m, choice)
+        m.d.sync += self.unit.eq(Mux(delayed(m, complete, LINE_LATENCY), choice.unit, 0))
+
+        geometry = task.geometry
+        centre_row = Mux(geometry.strided, choice.row << 1, choice.row)
+        reach = Mux(geometry.pointwise, 0, geometry.dilation)
+        for scanner, row in enumerate((centre_row - reach, centre_row, centre_row + reach)):
+            held_row = delayed(m, row)
+            inside = delayed(m, (held_row >= 0) & (held_row < task.in_rows))
+            m.d.sync += job.slot_masks[scanner].eq(Mux(inside, task.slot_masks[scanner], 0))
+
+        centre = self._offset(m, choice, task.source)
+        above, below = (move(m, task.source, centre, task.reach) for move in (behind, ahead))
+        for line, offset in zip(job.lines, (above, centre, below), strict=True):
+            m.d.sync += line.eq(task.source.base + offset)
+        m.d.sync += [
+            job.out_line.eq(task.sink.base + self._offset(m, choice, task.sink)),
+            job.ticket.progress.eq(Mux(choice.row == task.last_row, FINISHED, choice.row + 1)),
+        ]
+        m.d.comb += [
+            job.ticket.task.eq(choice.task),
+            job.geometry.eq(geometry),
+            job.row.eq(choice.row),
+        ]
+        return m
+
+    def _read_task(self, m: Module, choice: Any) -> tuple[Any, Any]:
+        """The task's entry, and a pulse in the cycle in which its last word arrives."""
+        depth, layout = self.limits.tasks * TASK_STRIDE, task_layout(self.limits)
         table = Ram(m, 32, depth, block="tasks")
         loaded = gather(m, self.load, 32, depth, [Target.TASKS])
         table.write(loaded.index, loaded.value, loaded.write[0])
 
-        words = words_in(Task)
-        choice, word, reading = state(Choice), state(range(TASK_STRIDE)), Signal()
+        word, reading = register(range(TASK_STRIDE)), Signal()
+        reads_last = reading & (word == words_in(layout) - 1)
         m.d.sync += word.eq(word + 1)
-        read = reading & (word == words - 1)
-        with m.If(read):
+        with m.If(reads_last):
             m.d.sync += reading.eq(0)
         with m.If(self.choice.valid):
-            m.d.sync += [choice.eq(self.choice.payload), word.eq(0), reading.eq(1)]
-        collected, fetched = state(32 * words), table.read(Cat(word, choice.task))
-        with m.If(delayed(m, reading, 2)):
-            m.d.sync += collected.eq(Cat(collected[32:], fetched))
-        task: Any = Task(collected[: Task.as_shape().size])
+            m.d.sync += [word.eq(0), reading.eq(1)]
 
-        shape, job = task.geometry, self.job
-        centre = Mux(shape.strided, choice.row << 1, choice.row)
-        reach = Mux(shape.pointwise, 0, shape.dilation)
-        rows = [delayed(m, row) for row in (centre - reach, centre, centre + reach)]
-        for k in range(KERNEL):
-            inside = delayed(m, (rows[k] >= 0) & (rows[k] < task.in_rows))
-            m.d.comb += [
-                job.lines[k].eq(row_start(m, task.source, rows[k][:ROW_BITS])),
-                job.slot_masks[k].eq(delayed(m, Mux(inside, task.slot_masks[k], 0))),
-            ]
-        progress = delayed(m, Mux(choice.row == task.last_row, FINISHED, choice.row + 1))
-        m.d.comb += [
-            job.out_line.eq(row_start(m, task.sink, choice.row)),
-            job.ticket.task.eq(choice.task),
-            job.ticket.progress.eq(progress),
-            job.geometry.eq(shape),
-            job.row.eq(choice.row),
-        ]
-        m.d.sync += self.unit.eq(Mux(delayed(m, read, 2 + ADDRESS_LATENCY), choice.unit, 0))
-        return m
+        collected, fetched = register(32 * words_in(layout)), table.read(Cat(word, choice.task))
+        with m.If(delayed(m, reading, BLOCK_RAM_LATENCY)):
+            m.d.sync += collected.eq(Cat(collected[32:], fetched))
+        return layout(collected[: layout.size]), delayed(m, reads_last, BLOCK_RAM_LATENCY)
+
+    def _offset(self, m: Module, choice: Any, ring: Any) -> Any:
+        """How far into `ring` the job lies. A task's rows come in order, each a step further."""
+        offsets = Ram(m, self.limits.line_bits, self.limits.tasks)
+        offset = delayed(m, Mux(choice.row == 0, 0, offsets.read(choice.task)))
+        offsets.write(choice.task, ahead(m, ring, offset, ring.step), delayed(m, self.unit.any()))
+        return offset

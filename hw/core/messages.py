@@ -2,44 +2,57 @@
 
 from amaranth.lib import data, enum
 
-from segsnn.hw import limits
-from segsnn.hw.program import (
-    LINE_BITS,
-    PROGRESS_BITS,
-    ROW_BITS,
-    TASK_BITS,
-    Geometry,
-    SlotMasks,
+from segsnn.hw.limits import (
+    CARRY_DEPTH,
+    KERNEL,
+    MAX_ENGINES,
+    MAX_LEAK_SHIFT,
+    MAX_TASKS,
+    MAX_TIME_STEPS,
+    Limits,
 )
-
-OPS_BITS = 22  # of one job's spikes x taps
-Lines = data.ArrayLayout(LINE_BITS, limits.KERNEL)
+from segsnn.hw.program import MAX_COLUMNS, PROGRESS_BITS, ROW_BITS, SlotMasks, geometry_layout
 
 
-class Ticket(data.Struct):
+def most_job_operations(limits: Limits) -> int:
+    """A job's spikes x taps, if its rows fill the spike memory and every neuron in them fires."""
+    return limits.ring_lines * limits.banks * limits.lanes * KERNEL
+
+
+def most_job_spikes(limits: Limits) -> int:
+    return MAX_COLUMNS * MAX_TIME_STEPS * limits.lanes
+
+
+def ticket_layout(limits: Limits) -> data.StructLayout:
     """Goes out with a job, and returns to the scheduler behind the job's last write."""
-
-    task: TASK_BITS
-    progress: PROGRESS_BITS
+    return data.StructLayout({"task": limits.task_bits, "progress": PROGRESS_BITS})
 
 
-class Job(data.Struct):
-    ticket: Ticket
-    geometry: Geometry
-    row: ROW_BITS
-    lines: Lines  # where each scanner's row starts
-    slot_masks: SlotMasks  # zero for a row of padding
-    out_line: LINE_BITS
+def lines_layout(limits: Limits) -> data.ArrayLayout:
+    """A line of the spike memory for each of an engine's scanners."""
+    return data.ArrayLayout(limits.line_bits, KERNEL)
 
 
-class PoolAddress(data.Struct):
-    line: LINE_BITS
-    bank: 4
+def job_layout(limits: Limits) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "ticket": ticket_layout(limits),
+            "geometry": geometry_layout(limits),
+            "row": ROW_BITS,
+            "lines": lines_layout(limits),  # where each scanner's row starts
+            "slot_masks": SlotMasks,  # zero for a row of padding
+            "out_line": limits.line_bits,
+        }
+    )
 
 
-class Destination(data.Union):
-    address: PoolAddress
-    ticket: Ticket
+def address_layout(limits: Limits) -> data.StructLayout:
+    """A word of the spike memory."""
+    return data.StructLayout({"line": limits.line_bits, "bank": range(limits.banks)})
+
+
+def destination_layout(limits: Limits) -> data.UnionLayout:
+    return data.UnionLayout({"address": address_layout(limits), "ticket": ticket_layout(limits)})
 
 
 class StepKind(enum.Enum, shape=2):
@@ -51,37 +64,51 @@ class StepKind(enum.Enum, shape=2):
 
 class NeuronControl(data.Struct):
     first_time: 1
-    leak_shift: 2
+    leak_shift: range(MAX_LEAK_SHIFT + 1)
     integrates: 1  # never fires
 
 
-class Step(data.Struct):
+def step_layout(limits: Limits) -> data.StructLayout:
     """A job is BIAS, THRESHOLD, a COLUMN for each input column and time step, and DONE."""
-
-    kind: StepKind
-    destination: Destination  # an address for a COLUMN, else the ticket
-    neurons: NeuronControl
-    emits: 1  # the column completes an output
-    last_time: 1
-    left_edge: 1
-    carry: 4
-    taps: 2  # horizontal taps that reach an output from this column
-    pause: 5
-
-
-class Record(data.Struct):
-    """A word of spikes for the pool or, if `done`, a ticket with the job's operations."""
-
-    word: limits.LANES
-    destination: Destination
-    done: 1
-    engine: 1
+    parameters = data.StructLayout({"task": limits.task_bits, "word": range(limits.weight_words)})
+    return data.StructLayout(
+        {
+            "kind": StepKind,
+            # A COLUMN and DONE have a destination, and the other two say where to read.
+            "operand": data.UnionLayout(
+                {"destination": destination_layout(limits), "parameters": parameters}
+            ),
+            "neurons": NeuronControl,
+            "emits": 1,  # the column completes an output
+            "last_time": 1,
+            "left_edge": 1,
+            "carry": range(CARRY_DEPTH),
+            "taps": range(KERNEL + 1),  # horizontal taps that reach an output from this column
+            "pause": range(limits.lanes),
+        }
+    )
 
 
-class Completion(data.Struct):
-    ticket: Ticket
-    operations: OPS_BITS
-    spikes: 16
+def record_layout(limits: Limits) -> data.StructLayout:
+    """A word of spikes and its address or, if `done`, a job's operations and its ticket."""
+    return data.StructLayout(
+        {
+            "word": max(limits.lanes, most_job_operations(limits).bit_length()),
+            "destination": destination_layout(limits),
+            "done": 1,
+            "engine": 1,
+        }
+    )
+
+
+def completion_layout(limits: Limits) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "ticket": ticket_layout(limits),
+            "operations": range(most_job_operations(limits) + 1),
+            "spikes": range(most_job_spikes(limits) + 1),
+        }
+    )
 
 
 class EngineState(enum.IntEnum, shape=2):
@@ -93,11 +120,11 @@ class EngineState(enum.IntEnum, shape=2):
 
 class EngineActivity(data.Struct):
     state: EngineState
-    task: TASK_BITS  # 0 while idle
+    task: range(MAX_TASKS)  # 0 while idle
 
 
 class Activity(data.Struct):
     """For a profile in simulation. A board leaves it unconnected, so it takes no logic there."""
 
-    engines: data.ArrayLayout(EngineActivity, limits.ENGINES)
+    engines: data.ArrayLayout(EngineActivity, MAX_ENGINES)
     running: 1

@@ -3,99 +3,126 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.core.messages import Ticket
+from segsnn.hw.core.messages import ticket_layout
+from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather
-from segsnn.hw.lib.parts import Ram, delayed, flow, state
+from segsnn.hw.lib.parts import BLOCK_RAM_LATENCY, Ram, always_ready, count_round, delayed, register
+from segsnn.hw.limits import Limits
 from segsnn.hw.program import (
     MAX_RULE_ENTRIES,
-    MAX_TASKS,
     PROGRESS_BITS,
     ROW_BITS,
-    TASK_BITS,
-    UNITS,
-    RuleEntry,
+    rule_entry_layout,
+    unit_count,
 )
 from segsnn.hw.protocol import Target
 
-SCAN_LATENCY = 6  # from an entry's address to its verdict
+ENTRY_LATENCY = BLOCK_RAM_LATENCY + 1  # from an entry's index to the entry
+RULE_LATENCY = 3  # from there to its verdict: read the progress, shift it, compare it
+SCAN_LATENCY = ENTRY_LATENCY + RULE_LATENCY
 
 
-class Choice(data.Struct):
-    task: TASK_BITS
-    row: ROW_BITS
-    unit: UNITS  # one bit set
+def choice_layout(limits: Limits) -> data.StructLayout:
+    """`unit` has one bit set."""
+    return data.StructLayout(
+        {"task": limits.task_bits, "row": ROW_BITS, "unit": unit_count(limits)}
+    )
 
 
-class Scheduler(wiring.Component):
-    """Goes round the tasks, four rules a cycle, for one whose next row may run on an idle unit.
+class Scheduler(Block):
+    """Goes round the tasks, an entry of rules a cycle, for one whose next row may run.
 
-    After a `choice` it waits for `issued`, the job's ticket, and goes on from the next task.
-    `clears` names a task whose progress starts again. Job times depend on the spikes, so no
-    order fixed in advance would keep the engines as busy.
+    Job times depend on the spikes, so no order fixed in advance would keep the engines as busy.
+
+    load       fills the table of rules
+    clears     a task whose progress starts again
+    running    scan; the first entry is the first to be tried
+    idle       the units that can take a job
+    choice     SCAN_LATENCY + 1 cycles after the task's last entry was read
+    issued     the ticket of that choice's job; only then does the scan go on, at the next task
+    completed  the ticket of a job whose outputs can be read
     """
 
-    load: In(Load)
-    clears: In(flow(TASK_BITS))
-    running: In(1)
-    idle: In(UNITS)
-    choice: Out(flow(Choice))
-    issued: In(flow(Ticket))
-    completed: In(flow(Ticket))
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            load=In(Load),
+            clears=In(always_ready(limits.task_bits)),
+            running=In(1),
+            idle=In(unit_count(limits)),
+            choice=Out(always_ready(choice_layout(limits))),
+            issued=In(always_ready(ticket_layout(limits))),
+            completed=In(always_ready(ticket_layout(limits))),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        table = Ram(m, RuleEntry, MAX_RULE_ENTRIES, block="rules")
-        loaded = gather(m, self.load, RuleEntry, MAX_RULE_ENTRIES, [Target.RULES])
+        layout = rule_entry_layout(self.limits)
+        table = Ram(m, layout, MAX_RULE_ENTRIES, block="rules")
+        loaded = gather(m, self.load, layout, MAX_RULE_ENTRIES, [Target.RULES])
         table.write(loaded.index, loaded.value, loaded.write[0])
-        last_index = state(range(MAX_RULE_ENTRIES))
+        last_index = register(range(MAX_RULE_ENTRIES))
         with m.If(loaded.write[0]):
             m.d.sync += last_index.eq(loaded.index)
         issued, done = self._progress(m, self.issued), self._progress(m, self.completed)
 
-        index, scanning = state(last_index.shape()), Signal()
+        index, scanning = register(last_index.shape()), Signal()
         with m.If(scanning):
-            m.d.sync += index.eq(Mux(index == last_index, 0, index + 1))
+            count_round(m, index, last_index)
         entry = delayed(m, table.read(index))
-        row = delayed(m, issued.read(entry.task))
-        holds = []
-        for rule in entry.rules:
-            progress = delayed(m, done.read(rule.other))
-            rule = delayed(m, rule)
-            have = delayed(m, Mux(rule.other_shift, progress << 1, progress))
-            need = delayed(m, Mux(rule.own_shift, row << 1, row) + rule.offset)
-            holds.append(delayed(m, have >= need))
-        entry, row = delayed(m, entry, 2), delayed(m, row)
-        free = entry.units & self.idle
-        unit = delayed(m, Cat(bit & ~free[:i].any() for i, bit in enumerate(free)))
-        possible = delayed(m, free.any() & ~row[ROW_BITS])
-        entry, row = delayed(m, entry), delayed(m, row)
 
-        # Entries read before a choice are stale after it.
-        in_flight = Signal(SCAN_LATENCY)
+        # One cycle after `entry`: each rule, the progress that it names, and the task's next row.
+        next_row = delayed(m, issued.read(entry.task))
+        obeyed = [
+            self._obeys(m, delayed(m, rule), delayed(m, done.read(rule.other)), next_row)
+            for rule in entry.rules
+        ]
+
+        # Two cycles after: the units that could take the row.
+        shifted_entry, shifted_row = delayed(m, entry, 2), delayed(m, next_row)
+        free = shifted_entry.units & self.idle
+        finished = shifted_row[ROW_BITS]
+
+        # Three cycles after: the verdict.
+        first_free = delayed(m, Cat(bit & ~free[:i].any() for i, bit in enumerate(free)))
+        possible = delayed(m, free.any() & ~finished)
+        judged, judged_row = delayed(m, shifted_entry), delayed(m, shifted_row)
+        in_flight, held_back = Signal(SCAN_LATENCY), Signal()
         m.d.sync += in_flight.eq(Cat(scanning, in_flight))
-        held_back = Signal()
-        passes = Cat(holds).all() & ~held_back
+        passes = Cat(obeyed).all() & ~held_back
         with m.If(in_flight[-1]):
-            m.d.sync += held_back.eq(~passes & ~entry.ends_task)
-        choice = self.choice.payload
-        m.d.sync += [choice.task.eq(entry.task), choice.row.eq(row), choice.unit.eq(unit)]
-        chooses = in_flight[-1] & entry.ends_task & passes & possible
-        m.d.sync += self.choice.valid.eq(chooses & ~self.choice.valid)
-        next_index = delayed(m, index, SCAN_LATENCY)
+            m.d.sync += held_back.eq(~passes & ~judged.ends_task)
+        chooses = in_flight[-1] & judged.ends_task & passes & possible
+        m.d.sync += [
+            self.choice.payload.task.eq(judged.task),
+            self.choice.payload.row.eq(judged_row),
+            self.choice.payload.unit.eq(first_free),
+            self.choice.valid.eq(chooses & ~self.choice.valid),
+        ]
+
+        # Entries read before a choice are stale after it, and are read again.
+        index_after_choice = delayed(m, index, SCAN_LATENCY)
         with m.If(self.choice.valid):
-            m.d.sync += [scanning.eq(0), in_flight.eq(0), held_back.eq(0)]
-            m.d.sync += index.eq(next_index)
+            m.d.sync += Cat(scanning, in_flight, held_back).eq(0)
+            m.d.sync += index.eq(index_after_choice)
         with m.If(self.issued.valid | (self.running & ~delayed(m, self.running))):
             m.d.sync += scanning.eq(1)
         with m.If(~self.running):
             m.d.sync += Cat(scanning, in_flight, held_back, index).eq(0)
         return m
 
+    def _obeys(self, m: Module, rule: Any, progress: Any, row: Any) -> Any:
+        """Whether `row` may run under `rule`, two cycles later."""
+        have = delayed(m, Mux(rule.other_shift, progress << 1, progress))
+        need = delayed(m, Mux(rule.own_shift, row << 1, row) + rule.offset)
+        return delayed(m, have >= need)
+
     def _progress(self, m: Module, tickets: stream.Interface) -> Ram:
-        ram = Ram(m, PROGRESS_BITS, MAX_TASKS)
+        """Each task's progress, by the last of these tickets."""
+        ram = Ram(m, PROGRESS_BITS, self.limits.tasks)
         clears = self.clears.valid
         ram.write(
             delayed(m, Mux(clears, self.clears.payload, tickets.payload.task)),

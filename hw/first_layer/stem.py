@@ -1,133 +1,177 @@
 """The first layer, which multiplies: pixels are not spikes."""
 
+import math
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw import limits
-from segsnn.hw.convolution.neurons import SPIKE_LATENCY, Neurons
+from segsnn.hw.convolution.neurons import SPIKE_LATENCY, VOLTAGE_CYCLE, Neurons
 from segsnn.hw.convolution.spike_memory import advance
-from segsnn.hw.core.messages import Job, NeuronControl, PoolAddress, Record, Ticket
+from segsnn.hw.core.messages import (
+    NeuronControl,
+    address_layout,
+    job_layout,
+    record_layout,
+    ticket_layout,
+)
 from segsnn.hw.first_layer import line_buffer
 from segsnn.hw.first_layer.line_buffer import LineBuffer, Pixel
+from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather
-from segsnn.hw.lib.parts import Ram, adder_tree, count_round, delayed, flow, state
-from segsnn.hw.limits import KERNEL, STEM_CHANNELS
+from segsnn.hw.lib.parts import (
+    Ram,
+    adder_tree,
+    always_ready,
+    count_round,
+    delayed,
+    register,
+    tree_latency,
+)
+from segsnn.hw.limits import (
+    COLOURS,
+    KERNEL,
+    MAX_TIME_STEPS,
+    PADDING_PIXEL,
+    PIXEL_BITS,
+    STEM_CURRENT_BITS,
+    STEM_ROW_VALUES,
+    STEM_VOLTAGE_BITS,
+    STEM_WEIGHT_BITS,
+    Limits,
+)
 from segsnn.hw.program import (
     COLUMN_BITS,
-    STEM_ROW_STRIDE,
     STEM_WEIGHT_OFFSET,
     Region,
-    StemNeurons,
     StemWeights,
+    stem_neurons_layout,
+    stem_weights_shape,
 )
 from segsnn.hw.protocol import Target
 
-PRODUCT_BITS = 8 + limits.STEM_WEIGHT_BITS
-SUM_LATENCY = 6  # from a window to the sum of its products
+PRODUCT_BITS = PIXEL_BITS + STEM_WEIGHT_BITS
+TREE_LATENCY = tree_latency(STEM_ROW_VALUES - 1)  # the ninth product joins after the tree
+# From a pair of pixels to a kernel row's sums: window, operands, products, tree, ninth product.
+SUM_LATENCY = 3 + TREE_LATENCY + 1
 
 
-class Phase(data.Struct):
-    """One kernel row of one output."""
+def phase_layout(limits: Limits) -> data.StructLayout:
+    """One kernel row of one pass over an output."""
+    return data.StructLayout(
+        {
+            "kernel_row": range(KERNEL),
+            "pass_index": range(max(limits.stem_passes, 2)),
+            "valid": 1,
+            "neurons": NeuronControl,
+            "last_pass": 1,
+            "last_time": 1,
+            "pads": KERNEL,  # by horizontal tap
+        }
+    )
 
-    kernel_row: 2
-    valid: 1
-    neurons: NeuronControl
-    last_time: 1
-    pads: KERNEL  # by horizontal tap
 
+class Stem(Block):
+    """A 3x3 convolution of stride 2 and its neurons.
 
-class Stem(wiring.Component):
-    """A 3x3 convolution of stride 2 and its neurons: an output in three cycles.
+    A pass makes `limits.stem_lanes` channels of one output, a kernel row a cycle. One pass thus
+    keeps pace with the output's four RGB pixels, which arrive in three words. Every time step
+    but the last takes a cycle more.
 
-    That is the pace at which its four pixels arrive. With several time steps, each takes four.
+    load             fills the weights, biases and thresholds
+    region, running  as `LineBuffer` has them
+    pixels           the region's words
+    job              a row of outputs; one more can wait behind it
+    room             for records; a pass starts only while it is high
+    records          an output's spikes, `line_buffer.READ_LATENCY + SUM_LATENCY + SPIKE_LATENCY
+                     + 1` cycles after its last kernel row, and then the job's ticket
     """
 
-    load: In(Load)
-    region: In(Region)
-    running: In(1)
-    pixels: In(stream.Signature(32))
-    job: In(stream.Signature(Job))
-    room: In(1)
-    records: Out(flow(Record))
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            load=In(Load),
+            region=In(Region),
+            running=In(1),
+            pixels=In(stream.Signature(32)),
+            job=In(stream.Signature(job_layout(limits))),
+            room=In(1),
+            records=Out(always_ready(record_layout(limits))),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.buffer = buffer = LineBuffer()
         wiring.connect(m, wiring.flipped(self.pixels), buffer.pixels)
         m.d.comb += [buffer.region.eq(self.region), buffer.running.eq(self.running)]
-        phase, destination, done = self._sequence(m, buffer)
+        at_request, destination, job_ends = self._sequence(m, buffer)
 
-        entry = gather(m, self.load, StemNeurons, 1, [Target.STEM_NEURONS])
-        phase = delayed(m, phase, line_buffer.READ_LATENCY)
-        sums = self._multiply(m, self._window(m, buffer.pair, phase), phase.kernel_row)
+        at_pixels = delayed(m, at_request, line_buffer.READ_LATENCY)
+        sums = self._multiply(m, self._window(m, buffer.pair, at_pixels), at_pixels)
+        neurons, at_sums = self._fire(m, sums, delayed(m, at_pixels, SUM_LATENCY - 2))
 
-        phase = delayed(m, phase, 1 + SUM_LATENCY)
-        m.submodules.neurons = neurons = Neurons(
-            lanes=STEM_CHANNELS,
-            current_bits=limits.STEM_CURRENT_BITS,
-            voltage_bits=limits.STEM_VOLTAGE_BITS,
+        at_spikes, fires = (delayed(m, v, SPIKE_LATENCY) for v in (at_sums, neurons.valid))
+        latency = line_buffer.READ_LATENCY + SUM_LATENCY + SPIKE_LATENCY
+        done, record = delayed(m, job_ends, latency), self.records.payload
+        earlier_passes = Mux(at_spikes.pass_index == 0, 0, record.word[: self.limits.stem_channels])
+        this_pass = Cat(
+            Mux(at_spikes.pass_index == index, neurons.spikes, 0)
+            for index in range(self.limits.stem_passes)
         )
-        m.d.comb += [
-            neurons.valid.eq(phase.valid & (phase.kernel_row == KERNEL - 1)),
-            neurons.control.eq(phase.neurons),
-        ]
-        for channel, row_sum in enumerate(sums):
-            neuron = entry.value[channel]
-            so_far = state(signed(limits.STEM_CURRENT_BITS))
-            total = so_far + row_sum
-            m.d.sync += so_far.eq(Mux(phase.kernel_row[1] | ~phase.valid, neuron.bias, total))
-            m.d.comb += [
-                neurons.currents[channel].eq(delayed(m, total, shape=so_far.shape())),
-                neurons.thresholds[channel].eq(neuron.threshold),
-            ]
-
-        lag = line_buffer.READ_LATENCY + 1 + SUM_LATENCY + SPIKE_LATENCY
-        done = delayed(m, done, lag)
+        with m.If(done):
+            m.d.sync += record.word.eq(0)
+        with m.Elif(fires):
+            m.d.sync += record.word.eq(earlier_passes | this_pass)
         m.d.sync += [
-            self.records.payload.word.eq(Mux(done, 0, neurons.spikes)),
-            self.records.payload.destination.eq(delayed(m, destination, lag)),
-            self.records.payload.done.eq(done),
-            self.records.valid.eq(done | delayed(m, neurons.valid, SPIKE_LATENCY)),
+            record.destination.eq(delayed(m, destination, latency)),
+            record.done.eq(done),
+            self.records.valid.eq(done | (fires & at_spikes.last_pass)),
         ]
         return m
 
     def _sequence(self, m: Module, buffer: LineBuffer) -> tuple[Any, Value, Signal]:
-        """Walk each job's columns, time steps and kernel rows. The next job waits in `queued`."""
-        queued, waiting = state(Job), Signal()
+        """Walk each job's columns, time steps, passes and kernel rows."""
+        limits, region = self.limits, self.region
+        queued, waiting = register(job_layout(limits)), Signal()
         m.d.comb += self.job.ready.eq(~waiting)
         with m.If(~waiting):
             m.d.sync += [queued.eq(self.job.payload), waiting.eq(self.job.valid)]
-        shape = state(queued.geometry.shape())
-        ticket, address = state(Ticket), state(PoolAddress)
-        top, bottom = state(1), state(1)
-        column, time = state(COLUMN_BITS), state(2)
-        last_column = delayed(m, column == self.region.last_x[1:])
-        last_time = time == shape.last_time
+        geometry = register(queued.geometry.shape())
+        ticket, address = register(ticket_layout(limits)), register(address_layout(limits))
+        top, bottom = register(1), register(1)
+        column, time = register(COLUMN_BITS), register(range(MAX_TIME_STEPS))
+        phase, done = Signal(phase_layout(limits)), Signal()
+        pass_index = register(phase.pass_index.shape())
 
-        phase, done = Signal(Phase), Signal()
+        at_last_column = column == region.last_x[1:]
+        last_column = delayed(m, at_last_column)  # settled by an output's last kernel row
         outside = (top & (phase.kernel_row == 0)) | (bottom & (phase.kernel_row == KERNEL - 1))
-        beyond = (column == self.region.last_x[1:]) & ~self.region.last_x[0]
+        beyond = at_last_column & ~region.last_x[0]
         m.d.comb += [
             buffer.column.eq(column),
             buffer.kernel_row.eq(phase.kernel_row),
             phase.neurons.first_time.eq(time == 0),
-            phase.neurons.leak_shift.eq(shape.leak_shift),
-            phase.last_time.eq(last_time),
+            phase.neurons.leak_shift.eq(geometry.leak_shift),
+            phase.last_time.eq(time == geometry.last_time),
+            phase.last_pass.eq(1),
             phase.pads.eq(Cat(outside | (column == 0), outside, outside | beyond)),
         ]
+        if limits.stem_passes > 1:
+            m.d.comb += [
+                phase.pass_index.eq(pass_index),
+                phase.last_pass.eq(pass_index == region.last_stem_pass),
+            ]
         with m.FSM():
             with m.State("IDLE"):
                 m.d.sync += [
-                    shape.eq(queued.geometry),
+                    geometry.eq(queued.geometry),
                     ticket.eq(queued.ticket),
                     address.line.eq(queued.out_line),
-                    address.bank.eq(queued.geometry.out_slot),
+                    address.bank.eq(queued.geometry.first_bank),
                     top.eq(queued.row == 0),
-                    bottom.eq((queued.row == self.region.last_y[1:]) & ~self.region.last_y[0]),
-                    Cat(column, time).eq(0),
+                    bottom.eq((queued.row == region.last_y[1:]) & ~region.last_y[0]),
+                    Cat(column, time, pass_index).eq(0),
                 ]
                 with m.If(waiting & buffer.filled):
                     m.d.sync += waiting.eq(0)
@@ -141,16 +185,18 @@ class Stem(wiring.Component):
                 m.next = "BOTTOM"
             with m.State("BOTTOM"):
                 m.d.comb += [phase.valid.eq(1), phase.kernel_row.eq(2)]
-                advance(m, address, shape.out_slots)
-                count_round(m, time, shape.last_time)
-                with m.If(~last_time):
-                    m.next = "REST"
-                with m.Elif(last_column):
-                    m.d.comb += buffer.release.eq(1)
-                    m.next = "DONE"
-                with m.Else():
-                    m.d.sync += column.eq(column + 1)
-                    m.next = "TOP"
+                m.d.sync += pass_index.eq(Mux(phase.last_pass, 0, pass_index + 1))
+                m.next = "TOP"
+                with m.If(phase.last_pass):
+                    advance(m, limits, address, geometry)
+                    count_round(m, time, geometry.last_time)
+                    with m.If(~phase.last_time):
+                        m.next = "REST"
+                    with m.Elif(last_column):
+                        m.d.comb += buffer.release.eq(1)
+                        m.next = "DONE"
+                    with m.Else():
+                        m.d.sync += column.eq(column + 1)
             with m.State("REST"):
                 m.next = "TOP"
             with m.State("DONE"):
@@ -159,42 +205,86 @@ class Stem(wiring.Component):
         return phase, Mux(done, ticket, address), done
 
     def _window(self, m: Module, pair: Any, phase: Any) -> list[Value]:
-        """The nine values under one kernel row, a cycle after `pair`."""
-        lefts = [state(Pixel) for _ in range(KERNEL)]
+        """The nine values under one kernel row, a cycle after `pair`.
+
+        The left pixel is the last column's right one. Those of the three kernel rows go round.
+        """
+        lefts = [register(Pixel) for _ in range(KERNEL)]
         with m.If(phase.valid):
-            entering = Mux(phase.last_time, pair[1], lefts[0])
+            entering = Mux(phase.last_time & phase.last_pass, pair[1], lefts[0])
             m.d.sync += Cat(lefts).eq(Cat(*lefts[1:], entering))
         return [
-            delayed(m, Mux(pad, Const(limits.PADDING_PIXEL, 8), value))
+            delayed(m, Mux(pad, Const(PADDING_PIXEL, PIXEL_BITS), value))
             for pixel, pad in zip((lefts[0], pair[0], pair[1]), phase.pads, strict=True)
             for value in pixel
         ]
 
-    def _multiply(self, m: Module, window: list[Value], kernel_row: Value) -> list[Value]:
-        """Each channel's sum over `window`. `kernel_row` is a cycle ahead of it.
+    def _multiply(self, m: Module, window: list[Value], phase: Any) -> list[Value]:
+        """Each lane's sum over `window`, SUM_LATENCY cycles after `phase`.
 
         An 18-bit operand holds the weights of two channels, 13 bits apart. They are stored with
         an offset that makes them unsigned, so that neither product borrows from the other.
         """
-        entry = gather(m, self.load, StemWeights, KERNEL * STEM_ROW_STRIDE, [Target.STEM_WEIGHTS])
-        value, row = delayed(m, entry.value), delayed(m, entry.index // STEM_ROW_STRIDE)
-        offset = adder_tree(m, window[:8])
-        offset = delayed(m, offset + delayed(m, window[8], 3)) * STEM_WEIGHT_OFFSET
-        values = [delayed(m, value) for value in window]
-        kernel_row = delayed(m, kernel_row)
+        passes, rows, per_row = table_shape = stem_weights_shape(self.limits)
+        entry = gather(m, self.load, StemWeights, math.prod(table_shape), [Target.STEM_WEIGHTS])
+        loaded, loaded_row = delayed(m, entry.value), delayed(m, entry.index // per_row)
+        read_row = delayed(m, Cat(phase.kernel_row, phase.pass_index))
+
+        *first_values, ninth_value = window
+        window_sum = adder_tree(m, first_values) + delayed(m, ninth_value, TREE_LATENCY)
+        offset = delayed(m, window_sum) * STEM_WEIGHT_OFFSET
+        operands = [delayed(m, value) for value in window]
 
         sums = []
-        for pair in range(STEM_CHANNELS // 2):
+        for pair in range(self.limits.stem_lanes // 2):
             products = []
             for tap in range(KERNEL):
-                ram = Ram(m, StemWeights, 4)
-                mine = entry.index % STEM_ROW_STRIDE == pair * KERNEL + tap
-                ram.write(row, value, delayed(m, entry.write[0] & mine))
-                for colour, (low, high) in enumerate(delayed(m, ram.read(kernel_row))):
-                    both = Cat(low, Const(0, 8), high)
-                    products.append(delayed(m, values[tap * 3 + colour] * both))
+                ram = Ram(m, StemWeights, passes * rows)
+                mine = entry.index % per_row == pair * KERNEL + tap
+                ram.write(loaded_row, loaded, delayed(m, entry.write[0] & mine))
+                for colour, (low, high) in enumerate(delayed(m, ram.read(read_row))):
+                    both = Cat(low, Const(0, PIXEL_BITS), high)
+                    products.append(delayed(m, operands[tap * COLOURS + colour] * both))
             for half in range(2):
-                terms = [product.word_select(half, PRODUCT_BITS) for product in products]
-                ninth = delayed(m, delayed(m, terms[8], 2) - offset)
-                sums.append(delayed(m, adder_tree(m, terms[:8]) + ninth))
+                *terms, ninth = (product.word_select(half, PRODUCT_BITS) for product in products)
+                ninth_less_offset = delayed(m, delayed(m, ninth, TREE_LATENCY - 1) - offset)
+                sums.append(delayed(m, adder_tree(m, terms) + ninth_less_offset))
         return sums
+
+    def _fire(self, m: Module, sums: list[Value], early: Any) -> tuple[Neurons, Any]:
+        """Add the kernel rows to the bias, for the neurons. `early` is two cycles before `sums`.
+
+        Returns the neurons, and the phase that is in their cycle 0.
+        """
+        limits = self.limits
+        table = gather(m, self.load, stem_neurons_layout(limits), 1, [Target.STEM_NEURONS]).value
+        at_sums = delayed(m, early, 2)
+        before_voltages = delayed(m, at_sums, VOLTAGE_CYCLE - 1)
+
+        def of_pass(field: str, lane: int, phase: Any) -> Any:
+            """A cycle after `phase`."""
+            channels = range(lane, limits.stem_channels, limits.stem_lanes)
+            values = [table[channel][field] for channel in channels]
+            return delayed(m, Array(values)[phase.pass_index]) if len(values) > 1 else values[0]
+
+        m.submodules.neurons = neurons = Neurons(
+            lanes=limits.stem_lanes,
+            contexts=limits.stem_passes,
+            current_bits=STEM_CURRENT_BITS,
+            voltage_bits=STEM_VOLTAGE_BITS,
+        )
+        m.d.comb += [
+            neurons.valid.eq(at_sums.valid & (at_sums.kernel_row == KERNEL - 1)),
+            neurons.control.eq(at_sums.neurons),
+            neurons.context.eq(at_sums.pass_index),
+        ]
+        restarts = delayed(m, early.kernel_row == 0)
+        for lane, row_sum in enumerate(sums):
+            so_far = register(signed(STEM_CURRENT_BITS))
+            total = so_far + row_sum
+            m.d.sync += so_far.eq(Mux(restarts, of_pass("bias", lane, early), total))
+            m.d.comb += [
+                neurons.currents[lane].eq(delayed(m, total, shape=so_far.shape())),
+                neurons.thresholds[lane].eq(of_pass("threshold", lane, before_voltages)),
+            ]
+        return neurons, at_sums

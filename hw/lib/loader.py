@@ -7,7 +7,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data
 
-from segsnn.hw.lib.parts import count_round, delayed, state
+from segsnn.hw.lib.parts import count_round, delayed, register
 from segsnn.hw.protocol import Target
 
 
@@ -37,8 +37,8 @@ def gather(m: Module, bus: Any, shape: Any, depth: int, targets: Sequence[Target
     selected = delayed(m, Cat(bus.valid & (bus.target == target) for target in targets))
     arriving = delayed(m, bus.valid & bus.target.as_value().matches(*(t.value for t in targets)))
 
-    collected = state(32 * words)
-    position, index = state(range(words)), state(range(depth))
+    collected = register(32 * words)
+    position, index = register(range(words)), register(range(depth))
     with m.If(arriving):
         m.d.sync += collected.eq(Cat(collected[32:], word))
         count_round(m, position, words - 1)

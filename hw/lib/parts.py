@@ -7,12 +7,15 @@ flush instead, so a reset must last `RESET_CYCLES`.
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.hdl import ShapeLike
+from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, ShapeLike
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
+from amaranth.utils import ceil_log2
 
 RESET_CYCLES = 32
+BLOCK_RAM_LATENCY = 2  # its output is slow and far from the fabric, so a register follows it
+ROOM_LATENCY = 2  # from a push into a queue to its effect on `has_room`
 
 
 def register(shape: ShapeLike) -> Any:
@@ -29,7 +32,7 @@ def delayed(m: Module, value: Any, cycles: int = 1, *, shape: ShapeLike | None =
     return value
 
 
-def kept(m: Module, value: Value) -> Signal:
+def own_net(m: Module, value: Value) -> Signal:
     """`value` on a net of its own. Synthesis would else trade its few levels of logic for area."""
     net = Signal(value.shape(), attrs={"keep": 1}, src_loc_at=1)
     m.d.comb += net.eq(value)
@@ -50,8 +53,12 @@ def lookup(table: Sequence[int], index: Value) -> Value:
     )
 
 
+def tree_latency(terms: int) -> int:
+    return ceil_log2(terms)
+
+
 def adder_tree(m: Module, terms: Sequence[Value]) -> Value:
-    """The sum of `terms`, `ceil(log2(len(terms)))` cycles later."""
+    """The sum of `terms`, `tree_latency(len(terms))` cycles later."""
     while len(terms) > 1:
         pairs = [terms[i : i + 2] for i in range(0, len(terms), 2)]
         terms = [delayed(m, sum(pair[1:], pair[0])) for pair in pairs]
@@ -72,8 +79,7 @@ class Ram:
         self._memory = Memory(
             shape=shape, depth=depth, init=[], attrs={"ram_style": style, "no_rw_check": 1}
         )
-        # Fabric and block outputs are far apart: a block's data gets a register of its own.
-        self._latency = 2 if block else 0
+        self._latency = BLOCK_RAM_LATENCY if block else 0
         if block:
             m.submodules[block] = self._memory
         else:
@@ -84,23 +90,60 @@ class Ram:
         self._m.d.comb += [port.addr.eq(address), port.data.eq(value), port.en.eq(enable)]
 
     def read(self, address: Any) -> Any:
-        """The word at `address`: at once from LUTs, two cycles later from a block."""
+        """The word at `address`: at once from LUTs, BLOCK_RAM_LATENCY cycles later from a block."""
         port = self._memory.read_port(domain="comb")
         self._m.d.comb += port.addr.eq(address)
         return delayed(self._m, port.data, self._latency)
 
 
-class Queue:
-    """A FIFO behind a pipeline that cannot stall: its writer looks at `has_room` beforehand.
+class ContextStore:
+    """A value for each of a few `contexts`, read at once: in LUTs, or in a register if only one."""
 
+    def __init__(self, m: Module, shape: ShapeLike, contexts: int) -> None:
+        self._m = m
+        self._store = Ram(m, shape, contexts) if contexts > 1 else register(shape)
+
+    def write(self, context: Any, value: Any, enable: Any) -> None:
+        if isinstance(self._store, Ram):
+            self._store.write(context, value, enable)
+        else:
+            with self._m.If(enable):
+                self._m.d.sync += self._store.eq(value)
+
+    def read(self, context: Any) -> Any:
+        return self._store.read(context) if isinstance(self._store, Ram) else self._store
+
+
+class Simulated:
+    """The platform for which the gateware checks itself. No chip pays for those checks."""
+
+
+class _Check(Elaboratable):
+    def __init__(self, condition: Value, message: str) -> None:
+        self._condition, self._message = condition, message
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        if isinstance(platform, Simulated):
+            m.d.sync += Assert(self._condition, self._message)
+        return m
+
+
+class Queue:
+    """A FIFO behind a pipeline that cannot stall: its writer asks for room beforehand.
+
+    `head` is the oldest entry while `valid`, from two cycles after its push until `pop`.
     Amaranth's FIFOs count their level, which puts two more LUTs behind `pop`. That is the core's
-    slowest path, so here it only enables registers. `depth` is a power of two.
+    slowest path, so here it only enables registers. `depth` is a power of two. An overflow
+    stops a simulation.
     """
 
     def __init__(self, m: Module, shape: ShapeLike, depth: int) -> None:
         self._m, self._depth = m, depth
         self._ram = Ram(m, shape, depth)
         self._written, self._read = Signal(range(2 * depth)), Signal(range(2 * depth))
+        self._level = (self._written - self._read)[: len(self._read)]
+        m.submodules += _Check(self._level <= depth, "a queue overflowed")
         self.head, self.valid, self.pop = register(shape), Signal(), Signal()
         oldest, stored = self._ram.read(self._read[:-1]), self._written != self._read
         with m.If(self.pop | ~self.valid):
@@ -113,12 +156,20 @@ class Queue:
             self._m.d.sync += self._written.eq(self._written + 1)
 
     def has_room(self, entries: int) -> Any:
-        """Whether `entries` more fit, counting from the pushes of two cycles ago."""
-        level = (self._written - self._read)[: len(self._read)]
-        return delayed(self._m, level <= self._depth - entries)
+        """Whether `entries` more fit, counting from the pushes of ROOM_LATENCY cycles ago."""
+        if not 0 < entries <= self._depth:
+            raise ValueError(f"a queue of {self._depth} never has room for {entries}")
+        return delayed(self._m, self._level <= self._depth - entries)
+
+    def admits(self, *, latency: int, extra: int = 0) -> Any:
+        """Whether a pipeline may start an entry now that it will push `latency` cycles later.
+
+        It starts one a cycle at most, and may push `extra` more without asking.
+        """
+        return self.has_room(ROOM_LATENCY + latency + extra)
 
     def fill_from(self, source: stream.Interface) -> None:
-        self._m.d.comb += source.ready.eq(self.has_room(2))
+        self._m.d.comb += source.ready.eq(self.admits(latency=0))
         self.push(source.payload, source.valid & source.ready)
 
     def drain_to(self, sink: stream.Interface) -> None:

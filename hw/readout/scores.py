@@ -3,64 +3,81 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.lib.parts import Ram, count_round, delayed, flow, state
-from segsnn.hw.limits import LANES, SCORE_BITS
+from segsnn.hw.lib.block import Block
+from segsnn.hw.lib.parts import BLOCK_RAM_LATENCY, Ram, always_ready, count_round, delayed, register
+from segsnn.hw.limits import SCORE_BITS, Limits
 from segsnn.hw.program import COLUMN_BITS, Region
+from segsnn.hw.protocol import ClassId
 
-Scores = data.ArrayLayout(signed(SCORE_BITS), LANES)
-OFFSET_BITS = 11
-CORNER_LATENCY = 3
-WINNER_LATENCY = 2
+STORED_ROWS = 4  # at most; two if the rows are long
+CORNER_LATENCY = 1 + BLOCK_RAM_LATENCY
+WINNER_LATENCY = BLOCK_RAM_LATENCY
+
+StoredRow = range(STORED_ROWS)  # a row's number, modulo STORED_ROWS
+
+
+def scores_layout(limits: Limits) -> data.ArrayLayout:
+    return data.ArrayLayout(signed(SCORE_BITS), limits.lanes)
+
+
+def offsets_layout(limits: Limits) -> data.ArrayLayout:
+    """A word in the banks of the even columns, and one in those of the odd."""
+    return data.ArrayLayout(range(limits.score_words), 2)
 
 
 class Cell(data.Struct):
     column: COLUMN_BITS
-    row: 2  # modulo 4
+    row: StoredRow
 
 
 class Winner(data.Struct):
-    class_id: 5
+    class_id: ClassId
     same_as_left: 1
 
 
-class ScoreStore(wiring.Component):
+class ScoreStore(Block):
     """Four banks, by the parity of row and column, so that four corners are read at once.
 
-    `scores` come in raster order, at least a cycle for each class apart. A column's classes lie
-    from offset `column // 2 * classes` on. `corners[row parity][column parity]` are those at
-    `offsets[column parity]` in `top_row` and the row below, CORNER_LATENCY cycles later.
-    `winner` is the best class of `cell`, WINNER_LATENCY cycles later.
+    A column's classes lie from offset `column // 2 * classes` on.
+
+    region, running   the store starts again at the first cell while `running` is low
+    scores            a cell's, in raster order, at least a cycle for each class apart
+    top_row, offsets  what to read: `offsets[column parity]` in `top_row` and the row below
+    corners           those scores, `[row parity][column parity]`, CORNER_LATENCY cycles later
+    cell, winner      a cell, and WINNER_LATENCY cycles later its best class
     """
 
-    region: In(Region)
-    running: In(1)
-    scores: In(flow(Scores))
-    top_row: In(2)
-    offsets: In(data.ArrayLayout(OFFSET_BITS, 2))
-    corners: Out(data.ArrayLayout(data.ArrayLayout(signed(SCORE_BITS), 2), 2))
-    cell: In(Cell)
-    winner: Out(Winner)
-
-    def __init__(self, *, words: int) -> None:
-        self._words = words
-        super().__init__()
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            region=In(Region),
+            running=In(1),
+            scores=In(always_ready(scores_layout(limits))),
+            top_row=In(StoredRow),
+            offsets=In(offsets_layout(limits)),
+            corners=Out(data.ArrayLayout(data.ArrayLayout(signed(SCORE_BITS), 2), 2)),
+            cell=In(Cell),
+            winner=Out(Winner),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        waiting, class_id, active = state(Scores), state(5), Signal()
-        last = class_id == self.region.last_class
-        m.d.sync += [waiting.eq(waiting.as_value()[SCORE_BITS:]), class_id.eq(class_id + 1)]
-        with m.If(last):
-            m.d.sync += active.eq(0)
+        # A cell's scores are shifted out, one a cycle.
+        waiting, next_class = register(scores_layout(self.limits)), register(ClassId)
+        shifting, shifts_last = Signal(), next_class == self.region.last_class
+        m.d.sync += [waiting.eq(waiting.as_value()[SCORE_BITS:]), next_class.eq(next_class + 1)]
+        with m.If(shifts_last):
+            m.d.sync += shifting.eq(0)
         with m.If(self.scores.valid):
-            m.d.sync += [waiting.eq(self.scores.payload), class_id.eq(0), active.eq(1)]
-        score, first = delayed(m, waiting[0]), delayed(m, class_id == 0)
-        class_id, valid, last = delayed(m, class_id), delayed(m, active), delayed(m, active & last)
+            m.d.sync += [waiting.eq(self.scores.payload), next_class.eq(0), shifting.eq(1)]
 
-        cell, base = state(Cell), state(OFFSET_BITS)
+        score, class_id = delayed(m, waiting[0]), delayed(m, next_class)
+        valid, first = delayed(m, shifting), delayed(m, next_class == 0)
+        last = delayed(m, shifting & shifts_last)
+        cell, base = register(Cell), register(range(self.limits.score_words))
         with m.If(last):
             count_round(m, cell.column, self.region.last_score_column)
             with m.If(cell.column == self.region.last_score_column):
@@ -69,23 +86,9 @@ class ScoreStore(wiring.Component):
                 m.d.sync += base.eq(base + self.region.classes)
         with m.If(~self.running):
             m.d.sync += [cell.eq(0), base.eq(0)]
+        self._banks(m, cell, base + class_id, score, valid)
 
-        def address(offset: Any, row: Any) -> Any:
-            upper = row[1] & self.region.four_score_rows
-            return delayed(m, offset | (upper * (self._words // 2)))
-
-        write_address, written = address(base + class_id, cell.row), delayed(m, score)
-        for row in range(2):
-            for column in range(2):
-                ram = Ram(m, signed(SCORE_BITS), self._words, block=f"scores_{row}{column}")
-                mine = (cell.row[0] == row) & (cell.column[0] == column)
-                ram.write(write_address, written, delayed(m, valid & mine))
-                read_row = self.top_row if row else self.top_row + 1
-                m.d.comb += self.corners[row][column].eq(
-                    ram.read(address(self.offsets[column], read_row))
-                )
-
-        best, best_id, left_id = state(signed(SCORE_BITS)), state(5), state(5)
+        best, best_id, left_id = register(signed(SCORE_BITS)), register(ClassId), register(ClassId)
         with m.If(first | (score > best)):
             m.d.sync += [best.eq(score), best_id.eq(class_id)]
         decided = delayed(m, last)
@@ -97,3 +100,21 @@ class ScoreStore(wiring.Component):
         )
         m.d.comb += self.winner.eq(winners.read(self.cell))
         return m
+
+    def _banks(self, m: Module, cell: Any, offset: Any, score: Any, valid: Any) -> None:
+        words = self.limits.score_words
+
+        def address(offset: Any, row: Any) -> Any:
+            upper = row[1] & self.region.four_score_rows
+            return delayed(m, offset | (upper * (words // 2)))
+
+        write_address, written = address(offset, cell.row), delayed(m, score)
+        for row in range(2):
+            for column in range(2):
+                ram = Ram(m, signed(SCORE_BITS), words, block=f"scores_{row}{column}")
+                mine = (cell.row[0] == row) & (cell.column[0] == column)
+                ram.write(write_address, written, delayed(m, valid & mine))
+                read_row = self.top_row if row else self.top_row + 1
+                m.d.comb += self.corners[row][column].eq(
+                    ram.read(address(self.offsets[column], read_row))
+                )

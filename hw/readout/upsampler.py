@@ -5,66 +5,94 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
-from segsnn.hw.core.messages import Job, Ticket
-from segsnn.hw.lib.parts import Queue, delayed, flow, lookup, state
-from segsnn.hw.limits import MAX_SCALE_SHIFT, SCORE_BITS
-from segsnn.hw.program import COLUMN_BITS, Region
+from segsnn.hw.core.messages import job_layout, ticket_layout
+from segsnn.hw.lib.block import Block
+from segsnn.hw.lib.parts import ROOM_LATENCY, Queue, always_ready, delayed, register
+from segsnn.hw.limits import MAX_SCALE_SHIFT, Limits
+from segsnn.hw.program import COLUMN_BITS, ROW_BITS, Region
+from segsnn.hw.protocol import ClassId
+from segsnn.hw.readout.interpolation import (
+    ACROSS_LATENCY,
+    DOWN_LATENCY,
+    interpolate_across,
+    interpolate_down,
+)
 from segsnn.hw.readout.run_length import SPAN, Span
 from segsnn.hw.readout.scores import (
     CORNER_LATENCY,
-    OFFSET_BITS,
+    STORED_ROWS,
     WINNER_LATENCY,
-    Scores,
     ScoreStore,
+    StoredRow,
+    offsets_layout,
+    scores_layout,
 )
 
-WHOLE = 2**MAX_SCALE_SHIFT  # positions in a cell are counted in sixteenths
+CUT_CYCLES = 2  # for each segment: the winner of its top right corner, then of its bottom right
+LOOKUP_LATENCY = 2 + WINNER_LATENCY  # from the second of them to that winner
+
+# A class's way, in cycles after its turn in a segment.
+CORNERS_CYCLE = 1 + CORNER_LATENCY
+SIDES_CYCLE = CORNERS_CYCLE + DOWN_LATENCY
+PIXELS_CYCLE = SIDES_CYCLE + ACROSS_LATENCY
+WINNERS_CYCLE = PIXELS_CYCLE + 1
 
 
-class Segment(data.Struct):
+def segment_layout(limits: Limits) -> data.StructLayout:
     """Up to SPAN pixels of one row that lie between the same four scores."""
+    return data.StructLayout(
+        {
+            "offsets": offsets_layout(limits),
+            "top_row": StoredRow,
+            "down": MAX_SCALE_SHIFT,  # in sixteenths of a cell
+            "second_half": 1,  # of a cell that is two spans wide
+            "odd_column": 1,
+            "last_column": 1,
+            "pixels": range(SPAN + 1),
+            "uniform": 1,
+            "class_id": ClassId,  # if `uniform`
+            "ends_job": 1,
+            "ends_region": 1,
+        }
+    )
 
-    offsets: data.ArrayLayout(OFFSET_BITS, 2)
-    top_row: 2
-    down: MAX_SCALE_SHIFT
-    across: MAX_SCALE_SHIFT
-    odd_column: 1
-    last_column: 1
-    pixels: 4
-    uniform: 1
-    class_id: 5  # if `uniform`
-    ends_job: 1
-    ends_region: 1
 
-
-class Upsampler(wiring.Component):
+class Upsampler(Block):
     """Bilinear interpolation and argmax. A job is the pixel rows under one row of scores.
 
     Where four corners have the same best class, so has every pixel between them, and a segment
-    takes two cycles. Elsewhere it takes a cycle for each class.
+    takes CUT_CYCLES. Elsewhere it takes a cycle for each class.
+
+    region, running, scores  as `ScoreStore` has them
+    job      always taken; its row of scores and the next must be in the store
+    tickets  a job's, once it no longer needs its row
+    spans    the pixels' classes in raster order, queued WINNERS_CYCLE cycles after the last class
     """
 
-    region: In(Region)
-    running: In(1)
-    scores: In(flow(Scores))
-    job: In(stream.Signature(Job))
-    tickets: Out(stream.Signature(Ticket))
-    spans: Out(stream.Signature(Span))
-
-    def __init__(self, *, score_words: int) -> None:
-        self._score_words = score_words
-        super().__init__()
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(
+            limits,
+            region=In(Region),
+            running=In(1),
+            scores=In(always_ready(scores_layout(limits))),
+            job=In(stream.Signature(job_layout(limits))),
+            tickets=Out(stream.Signature(ticket_layout(limits))),
+            spans=Out(stream.Signature(Span)),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.store = store = ScoreStore(words=self._score_words)
+        m.submodules.store = store = ScoreStore(self.limits)
         wiring.connect(m, wiring.flipped(self.scores), store.scores)
         m.d.comb += [store.region.eq(self.region), store.running.eq(self.running)]
 
-        # The store holds at most four rows, so these queues cannot fill.
-        granted, started, finished = (Queue(m, Ticket, 16) for _ in range(3))
-        segments = Queue(m, Segment, 16)
+        # A job needs its row in the store, so there are never more tickets than rows.
+        granted, started, finished = (
+            Queue(m, ticket_layout(self.limits), STORED_ROWS) for _ in range(3)
+        )
+        segments = Queue(m, segment_layout(self.limits), 16)
         granted.push(self.job.payload.ticket, self.job.valid)
         m.d.comb += self.job.ready.eq(1)
         begins = self._cut(m, store, granted.valid, segments)
@@ -76,27 +104,30 @@ class Upsampler(wiring.Component):
         return m
 
     def _cut(self, m: Module, store: ScoreStore, granted: Any, segments: Queue) -> Signal:
-        """Cut rows into segments, and look up their corners' winners."""
+        """Cut rows into segments, and look up their corners' winners. Says when a job begins."""
         region = self.region
         step = region.pixel_step
         two_per_cell = step[0]
         width = delayed(m, Mux(step[3], 2, Mux(step[2], 4, SPAN)))
-        y, row, down = state(9), state(8), state(MAX_SCALE_SHIFT)
-        column, left, across = state(COLUMN_BITS), state(signed(11)), state(MAX_SCALE_SHIFT)
-        offsets = state(Segment.as_shape()["offsets"].shape)
+        y, row, down = register(len(region.last_y)), register(ROW_BITS), register(MAX_SCALE_SHIFT)
+        column, second_half = register(COLUMN_BITS), register(1)
+        remaining = register(signed(len(region.last_x) + 1))  # pixels of the line, less one
+        offsets = register(offsets_layout(self.limits))
 
         last_column = delayed(m, column == region.last_score_column)
         last_row = delayed(m, row == region.last_score_row)
-        ends_line = delayed(m, left < width)
+        ends_line = delayed(m, remaining < width)
         last_line = delayed(m, y == region.last_y)
         ends_cell_row = delayed(m, (down + step)[MAX_SCALE_SHIFT]) | last_line
+        start_line = [remaining.eq(region.last_x), Cat(column, second_half, offsets).eq(0)]
 
         begins, cutting = Signal(), Signal()
-        room = segments.has_room(5)
+        room_to_push = CUT_CYCLES + LOOKUP_LATENCY
+        room = segments.has_room((ROOM_LATENCY + room_to_push) // CUT_CYCLES + 1)
         with m.FSM():
             with m.State("IDLE"):
                 m.d.comb += begins.eq(granted)
-                m.d.sync += [left.eq(region.last_x), Cat(column, across, offsets, down).eq(0)]
+                m.d.sync += [*start_line, down.eq(0)]
                 with m.If(granted):
                     m.next = "TOP"
             with m.State("TOP"):
@@ -105,17 +136,16 @@ class Upsampler(wiring.Component):
             with m.State("BOTTOM"):
                 m.d.comb += cutting.eq(1)
                 m.next = "TOP"
-                m.d.sync += left.eq(left - width)
+                m.d.sync += remaining.eq(remaining - width)
                 with m.If(ends_line):
-                    m.d.sync += [left.eq(region.last_x), Cat(column, across, offsets).eq(0)]
-                    m.d.sync += [y.eq(y + 1), down.eq(down + step)]
+                    m.d.sync += [*start_line, y.eq(y + 1), down.eq(down + step)]
                     with m.If(ends_cell_row):
                         m.d.sync += row.eq(row + 1)
                         m.next = "IDLE"
-                with m.Elif(two_per_cell & (across == 0)):
-                    m.d.sync += across.eq(SPAN)
+                with m.Elif(two_per_cell & ~second_half):
+                    m.d.sync += second_half.eq(1)
                 with m.Else():
-                    m.d.sync += [across.eq(0), column.eq(column + 1)]
+                    m.d.sync += [second_half.eq(0), column.eq(column + 1)]
                     for parity, offset in enumerate(offsets):
                         with m.If(column[0] == parity):
                             m.d.sync += offset.eq(offset + region.classes)
@@ -123,93 +153,70 @@ class Upsampler(wiring.Component):
             m.d.sync += Cat(y, row).eq(0)
 
         # A winner says whether its left neighbour agrees, so the right corners tell all four.
-        held_column = delayed(m, column)
         m.d.sync += [
-            store.cell.column.eq(held_column + ~last_column),
-            store.cell.row.eq(delayed(m, row[:2]) + delayed(m, cutting & ~last_row)),
+            store.cell.column.eq(delayed(m, column) + ~last_column),
+            store.cell.row.eq(delayed(m, row, shape=StoredRow) + delayed(m, cutting & ~last_row)),
         ]
-        segment = Signal(Segment)
+        cut = Signal(segment_layout(self.limits))
         m.d.comb += [
-            segment.offsets.eq(offsets),
-            segment.top_row.eq(row),
-            segment.down.eq(Mux(last_row, 0, down)),
-            segment.across.eq(across),
-            segment.odd_column.eq(column[0]),
-            segment.last_column.eq(last_column),
-            segment.pixels.eq(Mux(ends_line, left[:3] + 1, width)),
-            segment.ends_job.eq(ends_line & ends_cell_row),
-            segment.ends_region.eq(ends_line & last_line),
+            cut.offsets.eq(offsets),
+            cut.top_row.eq(row),
+            cut.down.eq(Mux(last_row, 0, down)),
+            cut.second_half.eq(second_half),
+            cut.odd_column.eq(column[0]),
+            cut.last_column.eq(last_column),
+            cut.pixels.eq(Mux(ends_line, remaining[: exact_log2(SPAN)] + 1, width)),
+            cut.ends_job.eq(ends_line & ends_cell_row),
+            cut.ends_region.eq(ends_line & last_line),
         ]
-        lag = 2 + WINNER_LATENCY
         top, bottom = delayed(m, store.winner), store.winner
-        looked_up = state(Segment)
+        looked_up = register(cut.shape())
         m.d.sync += [
-            looked_up.eq(delayed(m, segment, lag)),
+            looked_up.eq(delayed(m, cut, LOOKUP_LATENCY)),
             looked_up.uniform.eq((top == bottom) & top.same_as_left),
             looked_up.class_id.eq(top.class_id),
         ]
-        segments.push(looked_up, delayed(m, cutting, lag + 1))
+        segments.push(looked_up, delayed(m, cutting, LOOKUP_LATENCY + 1))
         return begins
 
     def _classify(self, m: Module, store: ScoreStore, segments: Queue) -> Any:
-        """Weigh the corners for SPAN pixels, a class a cycle, and keep each pixel's best."""
+        """Score a segment's pixels a class a cycle, and keep the best. Says when a job ends."""
         spans = Queue(m, Span, 32)
         spans.drain_to(self.spans)
-        room = spans.has_room(16)
-        segment, class_id, active, last = state(Segment), state(5), Signal(), Signal(init=1)
+        room = spans.admits(latency=1 + WINNERS_CYCLE)
+        segment, class_id = register(segments.head.shape()), register(ClassId)
+        active, last = Signal(), Signal(init=1)
         m.d.sync += [class_id.eq(class_id + 1), last.eq(class_id + 1 == self.region.last_class)]
         with m.If(last):
             taken = segments.valid & room
             m.d.comb += segments.pop.eq(room)
             m.d.sync += [segment.eq(segments.head), class_id.eq(0), active.eq(taken)]
             m.d.sync += last.eq(~taken | segments.head.uniform)
-        ends = active & last
         m.d.sync += store.top_row.eq(segment.top_row)
-        m.d.sync += [
-            o.eq(s + class_id) for o, s in zip(store.offsets, segment.offsets, strict=True)
-        ]
-        first = class_id == 0
+        for read_offset, offset in zip(store.offsets, segment.offsets, strict=True):
+            m.d.sync += read_offset.eq(offset + class_id)
 
-        def shares(far: Any, odd: Any) -> list[Any]:
-            """The weights of the even and the odd neighbour."""
-            near = WHOLE - far
-            return [delayed(m, Mux(odd ^ i, far, near), shape=MAX_SCALE_SHIFT + 1) for i in (0, 1)]
+        at_corners = delayed(m, segment, CORNERS_CYCLE)
+        sides = interpolate_down(m, store.corners, at_corners.top_row[0], at_corners.down)
 
-        def mix(values: Any, weights: list[Any], bits: int) -> Any:
-            even, odd = (delayed(m, v * w) for v, w in zip(values, weights, strict=True))
-            return delayed(m, even + odd, shape=signed(bits))
+        at_sides = delayed(m, at_corners, DOWN_LATENCY)
+        scores = interpolate_across(m, sides, at_sides, self.region.pixel_step)
 
-        segment = delayed(m, segment, CORNER_LATENCY)
-        vertical = shares(segment.down, segment.top_row[0])
-        sides = [
-            mix([row[side] for row in store.corners], vertical, SCORE_BITS + MAX_SCALE_SHIFT)
-            for side in range(2)
-        ]
-        segment = delayed(m, segment)
-        odd_column = delayed(m, segment.odd_column)
-        first, class_id = (delayed(m, v, 1 + CORNER_LATENCY + 4) for v in (first, class_id))
-        winners = []
-        for pixel in range(SPAN):
-            along = delayed(
-                m, lookup([pixel * n % WHOLE for n in range(WHOLE)], self.region.pixel_step)
-            )
-            far = delayed(
-                m, Mux(segment.last_column, 0, segment.across | along), shape=MAX_SCALE_SHIFT
-            )
-            value = mix(sides, shares(far, odd_column), SCORE_BITS + 2 * MAX_SCALE_SHIFT)
-            best, winner = state(value.shape()), state(5)
-            with m.If(first | (value > best)):
-                m.d.sync += [best.eq(value), winner.eq(class_id)]
-            winners.append(winner)
+        first, scored_class = (delayed(m, v, PIXELS_CYCLE) for v in (class_id == 0, class_id))
+        winners = [register(ClassId) for _ in scores]
+        for score, winner in zip(scores, winners, strict=True):
+            best = register(score.shape())
+            with m.If(first | (score > best)):
+                m.d.sync += [best.eq(score), winner.eq(scored_class)]
 
-        segment = delayed(m, segment, 5)
-        span = Signal(Span)
+        at_winners = delayed(m, at_sides, WINNERS_CYCLE - SIDES_CYCLE)
+        first_class = Mux(at_winners.uniform, at_winners.class_id, winners[0])
+        span, complete = Signal(Span), delayed(m, active & last, WINNERS_CYCLE)
         m.d.comb += [
-            span.classes.eq(Cat(Mux(segment.uniform, segment.class_id, winners[0]), *winners[1:])),
-            span.pixels.eq(segment.pixels),
-            span.uniform.eq(segment.uniform),
-            span.ends_region.eq(segment.ends_region),
+            span.classes.eq(Cat(first_class, *winners[1:])),
+            span.pixels.eq(at_winners.pixels),
+            span.uniform.eq(at_winners.uniform),
+            span.ends_region.eq(at_winners.ends_region),
         ]
-        ends = delayed(m, ends, CORNER_LATENCY + 6)
-        spans.push(span, ends)
-        return delayed(m, ends & segment.ends_job)
+        spans.push(span, complete)
+        return delayed(m, complete & at_winners.ends_job)

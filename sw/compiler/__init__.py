@@ -12,6 +12,7 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
 from segsnn.hw.limits import CORES, MAX_HEIGHT, MAX_WIDTH, MIN_SIDE, Limits
 from segsnn.hw.program import PixelForm
+from segsnn.sw.compiler.placement import place_weights
 from segsnn.sw.compiler.ranges import prove_ranges
 from segsnn.sw.compiler.region import RegionPlan
 from segsnn.sw.compiler.tasks import plan_tasks
@@ -33,13 +34,14 @@ class Program:
     def __init__(self, model: Model, limits: Limits) -> None:
         self.limits = limits
         self.tasks = plan_tasks(model, limits)
+        place_weights(model, self.tasks[1:], limits)
         prove_ranges(model)
         self._plan = functools.partial(RegionPlan, model, self.tasks, limits)
         self._plan(MIN_SIDE, MAX_HEIGHT)
         self.region_commands = functools.lru_cache(64)(self._region_commands)
 
     def weight_commands(self) -> bytes:
-        return load_weights(self.tasks)
+        return load_weights(self.tasks, self.limits)
 
     @property
     def counter_words(self) -> int:

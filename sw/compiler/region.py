@@ -5,9 +5,11 @@ from typing import Any
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model, layer_scales
 from segsnn.hw import program
-from segsnn.hw.limits import CARRY_DEPTH, ENGINES_PER_CLUSTER, KERNEL, MAX_SCALE_SHIFT, Limits
+from segsnn.hw.limits import CARRY_DEPTH, MAX_SCALE_SHIFT, Limits
 from segsnn.hw.protocol import Target
-from segsnn.sw.compiler.rings import Ring, cells, plan_rings, reach
+from segsnn.sw.compiler.rings import Ring, plan_rings
+from segsnn.sw.compiler.sizes import ceil_div, reach
+from segsnn.sw.compiler.slots import deal_slots
 from segsnn.sw.compiler.tasks import Task
 from segsnn.sw.device.commands import entries, load
 
@@ -20,13 +22,13 @@ class RegionPlan:
     def __init__(
         self, model: Model, tasks: list[Task], limits: Limits, width: int, height: int
     ) -> None:
-        self._model, self._tasks = model, tasks
+        self._model, self._tasks, self._limits = model, tasks, limits
         self._width, self._height = width, height
         self._scales = layer_scales(model.layers)
-        self._rings = plan_rings(model, width, height, limits.ring_lines)
+        self._rings = plan_rings(model, limits, width, height)
         self._upsampler = len(tasks)
 
-        words = cells(cells(width, model.scale), 2) * len(model.classes)
+        words = ceil_div(ceil_div(width, model.scale), 2) * len(model.classes)
         if words > limits.score_words:
             raise InputError(
                 f"layer {model.layers[-1].name!r}: the score memory is full; at {width} pixels "
@@ -35,9 +37,7 @@ class RegionPlan:
         self._score_rows = 4 if 2 * words <= limits.score_words else 2
 
         self._entries = [
-            entry
-            for number in range(self._upsampler + 1)
-            for entry in _rule_entries(number, self._units(number), self._rules(number))
+            entry for number in range(self._upsampler + 1) for entry in self._rule_entries(number)
         ]
         if len(self._entries) > program.MAX_RULE_ENTRIES:
             raise InputError(
@@ -46,21 +46,23 @@ class RegionPlan:
             )
 
     def commands(self, form: program.PixelForm) -> bytes:
-        last_score_row = cells(self._height, self._model.scale) - 1
+        last_score_row = ceil_div(self._height, self._model.scale) - 1
         described = [*map(self._describe, self._tasks), {"last_row": last_score_row}]
+        task_layout = program.task_layout(self._limits)
         table = b"".join(
-            entries(program.Task, [fields]).ljust(4 * program.TASK_STRIDE, b"\0")
+            entries(task_layout, [fields]).ljust(4 * program.TASK_STRIDE, b"\0")
             for fields in described
         )
         classes = len(self._model.classes)
         region = {
             "last_x": self._width - 1,
             "last_y": self._height - 1,
-            "last_line_word": 3 * cells(self._width, 4) - 1,
+            "last_line_word": 3 * ceil_div(self._width, 4) - 1,
             "last_task": self._upsampler,
+            "last_stem_pass": (self._model.layers[0].channels - 1) // self._limits.stem_lanes,
             "last_class": classes - 1,
             "classes": classes,
-            "last_score_column": cells(self._width, self._model.scale) - 1,
+            "last_score_column": ceil_div(self._width, self._model.scale) - 1,
             "last_score_row": last_score_row,
             "pixel_step": 2**MAX_SCALE_SHIFT // self._model.scale,
             "four_score_rows": self._score_rows == 4,
@@ -69,12 +71,12 @@ class RegionPlan:
         }
         return (
             load(Target.TASKS, table)
-            + load(Target.RULES, entries(program.RuleEntry, self._entries))
+            + load(Target.RULES, entries(program.rule_entry_layout(self._limits), self._entries))
             + load(Target.REGION, entries(program.Region, [region]))
         )
 
     def _describe(self, task: Task) -> Fields:
-        layer, steps = task.layer, self._model.time_steps
+        layer, steps, banks = task.layer, self._model.time_steps, self._limits.banks
         readout = layer.threshold is None
         dilation = max(reach(layer), 1)
         # Class scores leave the cluster one a cycle.
@@ -82,6 +84,7 @@ class RegionPlan:
         geometry = {
             "last_time": steps - 1,
             "block": task.block,
+            "parameter_word": task.parameter_word,
             "dilation": dilation,
             "last_carry": dilation * steps - 1,
             "strided": layer.stride == 2,
@@ -92,36 +95,57 @@ class RegionPlan:
         }
         fields: Fields = {
             "geometry": geometry,
-            "last_row": cells(self._height, self._scales[layer.name]) - 1,
+            "last_row": ceil_div(self._height, self._scales[layer.name]) - 1,
         }
         if not readout:
             sink = self._rings[layer.name]
-            geometry |= {"out_slot": sink.slots_of(layer.name)[task.group], "out_slots": sink.slots}
-            fields["sink"] = _describe_ring(sink)
+            first_line, first_bank = divmod(sink.slots_of(layer.name)[task.group], banks)
+            step_lines, step_banks = divmod(sink.slots, banks)
+            geometry |= {
+                "first_bank": first_bank,
+                "step_lines": step_lines,
+                "step_banks": step_banks,
+            }
+            fields["sink"] = _walk_round(sink, 1) | {"base": sink.base + first_line}
         if layer.sources:
             source, scale = self._rings[layer.sources[0]], self._scales[layer.sources[0]]
             bits = [1 << slot for name in layer.sources for slot in source.slots_of(name)]
             geometry |= {
-                "columns": cells(self._width, scale),
+                "columns": ceil_div(self._width, scale),
                 "last_slot": source.slots - 1,
                 "last_group": source.groups - 1,
             }
             fields |= {
-                "source": _describe_ring(source),
-                "in_rows": cells(self._height, scale),
-                "slot_masks": [
-                    sum(bits[row::KERNEL] if layer.kernel == 1 else bits) for row in range(KERNEL)
-                ],
+                "source": _walk_round(source, layer.stride),
+                "reach": reach(layer) * source.pitch % source.lines,
+                "in_rows": ceil_div(self._height, scale),
+                "slot_masks": [sum(share) for share in deal_slots(layer.kernel, bits)],
             }
         return fields
 
+    def _rule_entries(self, number: int) -> list[Fields]:
+        size, rules = program.rules_per_entry(self._limits), self._rules(number)
+        rules += rules[-1:] * (-len(rules) % size)
+        return [
+            {
+                "rules": rules[start : start + size],
+                "task": number,
+                "units": sum(1 << unit for unit in self._units(number)),
+                "ends_task": start + size == len(rules),
+            }
+            for start in range(0, len(rules), size)
+        ]
+
     def _units(self, number: int) -> list[int]:
-        if number in (0, self._upsampler):
-            return [program.UPSAMPLER_UNIT if number else program.STEM_UNIT]
+        if number == 0:
+            return [program.stem_unit(self._limits)]
+        if number == self._upsampler:
+            return [program.upsampler_unit(self._limits)]
+        # A cluster's engines share its carries.
+        per_cluster = self._limits.engines_per_cluster
         deepest = max(map(reach, self._model.layers)) * self._model.time_steps
-        engines = ENGINES_PER_CLUSTER if deepest <= CARRY_DEPTH // ENGINES_PER_CLUSTER else 1
-        clusters = self._tasks[number].clusters
-        return [c * ENGINES_PER_CLUSTER + engine for c in clusters for engine in range(engines)]
+        engines = range(per_cluster if deepest <= CARRY_DEPTH // per_cluster else 1)
+        return [c * per_cluster + e for c in self._tasks[number].clusters for e in engines]
 
     def _rules(self, number: int) -> list[Fields]:
         """A row waits for the rows that it reads, and for the readers of the one it replaces."""
@@ -144,20 +168,5 @@ class RegionPlan:
         return rules
 
 
-def _describe_ring(ring: Ring) -> Fields:
-    reciprocal = cells(2**program.RECIPROCAL_SHIFT, ring.rows)
-    return {"base": ring.base, "pitch": ring.pitch, "rows": ring.rows, "reciprocal": reciprocal}
-
-
-def _rule_entries(task: int, units: list[int], rules: list[Fields]) -> list[Fields]:
-    size = program.RULES_PER_ENTRY
-    rules = rules + rules[-1:] * (-len(rules) % size)
-    return [
-        {
-            "rules": rules[start : start + size],
-            "task": task,
-            "units": sum(1 << unit for unit in units),
-            "ends_task": start + size == len(rules),
-        }
-        for start in range(0, len(rules), size)
-    ]
+def _walk_round(ring: Ring, rows_per_job: int) -> Fields:
+    return {"base": ring.base, "size": ring.lines, "step": rows_per_job * ring.pitch % ring.lines}

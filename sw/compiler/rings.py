@@ -1,23 +1,17 @@
-"""Lays out the pool: a ring of rows for each set of layers that are summed together."""
+"""Lays out the spike memory: a ring of rows for each set of layers that are summed together."""
 
 from dataclasses import dataclass
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Layer, Model, layer_scales
-from segsnn.hw.limits import MAX_SLOTS, POOL_BANKS
+from segsnn.hw.limits import MAX_SLOTS, Limits
 from segsnn.hw.program import MAX_RING_ROWS
-from segsnn.sw.compiler.tasks import groups_of
+from segsnn.sw.compiler.sizes import ceil_div, reach
 
 SPARE_ROWS = 8  # past this, more rows no longer let more jobs run side by side
 
 
-def reach(layer: Layer) -> int:
-    """How many rows above and below its centre a layer reads."""
-    return layer.dilation * (layer.kernel // 2)
-
-
-def cells(pixels: int, scale: int) -> int:
-    return -(-pixels // scale)
+cells = ceil_div
 
 
 @dataclass(eq=False)
@@ -25,13 +19,14 @@ class Ring:
     """The layers take turns in each column, one slot for each group of channels."""
 
     layers: list[Layer]
-    pitch: int = 0
+    groups: int  # of each layer
+    pitch: int = 0  # lines from one row to the next
     rows: int = 0
     base: int = 0
 
     @property
-    def groups(self) -> int:
-        return groups_of(self.layers[0].channels)
+    def lines(self) -> int:
+        return self.rows * self.pitch
 
     @property
     def slots(self) -> int:
@@ -42,28 +37,36 @@ class Ring:
         return range(first, first + self.groups)
 
 
-def plan_rings(model: Model, width: int, height: int, lines: int) -> dict[str, Ring]:
-    """Each spiking layer's ring. Lines that are left over make the rings longer."""
-    by_name = _share_rings(model)
-    rings = list(dict.fromkeys(by_name.values()))
+def shortest_rings(model: Model, limits: Limits, width: int, height: int) -> dict[str, Ring]:
+    """Each spiking layer's ring, with the fewest rows that do and as yet no place."""
+    by_name = _share_rings(model, limits.lanes)
     scales, live = layer_scales(model.layers), _live_rows(model, height)
-    for ring in rings:
-        name = ring.layers[0].name
-        ring.pitch = cells(cells(width, scales[name]) * model.time_steps * ring.slots, POOL_BANKS)
-        ring.rows = max(live[layer.name] for layer in ring.layers)
+    for name, ring in by_name.items():
+        words = ceil_div(width, scales[name]) * model.time_steps * ring.slots
+        ring.pitch, ring.rows = ceil_div(words, limits.banks), max(ring.rows, live[name])
         if ring.rows > MAX_RING_ROWS:
             raise InputError(
                 f"layer {name!r}: its spikes must be kept for {ring.rows} rows, "
                 f"and a ring holds {MAX_RING_ROWS}"
             )
+    return by_name
 
-    spare = lines - sum(ring.rows * ring.pitch for ring in rings)
+
+def lines_of(rings: dict[str, Ring]) -> int:
+    return sum(ring.lines for ring in set(rings.values()))
+
+
+def plan_rings(model: Model, limits: Limits, width: int, height: int) -> dict[str, Ring]:
+    """Each spiking layer's ring. Lines that are left over make the rings longer."""
+    by_name = shortest_rings(model, limits, width, height)
+    rings = list(dict.fromkeys(by_name.values()))
+    spare = limits.ring_lines - lines_of(by_name)
     if spare < 0:
-        largest = max(rings, key=lambda ring: ring.rows * ring.pitch)
+        largest = max(rings, key=lambda ring: ring.lines)
         raise InputError(
             f"layer {largest.layers[0].name!r}: the spike memory is full; at {width} pixels across "
-            f"the rings take {lines - spare} of {lines} lines, and this one "
-            f"{largest.rows * largest.pitch}"
+            f"the rings take {lines_of(by_name)} of {limits.ring_lines} lines, and this one "
+            f"{largest.lines}"
         )
     for _ in range(SPARE_ROWS):
         for ring in rings:
@@ -73,12 +76,12 @@ def plan_rings(model: Model, width: int, height: int, lines: int) -> dict[str, R
     base = 0
     for ring in rings:
         ring.base = base
-        base += ring.rows * ring.pitch
+        base += ring.lines
     return by_name
 
 
-def _share_rings(model: Model) -> dict[str, Ring]:
-    rings = {layer.name: Ring([layer]) for layer in model.layers[:-1]}
+def _share_rings(model: Model, lanes: int) -> dict[str, Ring]:
+    rings = {each.name: Ring([each], ceil_div(each.channels, lanes)) for each in model.layers[:-1]}
     for reader in model.layers[1:]:
         shared = rings[reader.sources[0]]
         for source in reader.sources:
@@ -88,7 +91,7 @@ def _share_rings(model: Model) -> dict[str, Ring]:
         if shared.slots > MAX_SLOTS:
             raise InputError(
                 f"layer {reader.name!r}: the layers summed into its input have {shared.slots} "
-                f"groups of 32 channels between them, and a ring holds {MAX_SLOTS}"
+                f"groups of {lanes} channels between them, and a ring holds {MAX_SLOTS}"
             )
     return rings
 
@@ -100,7 +103,7 @@ def _live_rows(model: Model, height: int) -> dict[str, int]:
     so then no order that the scheduler may take can deadlock.
     """
     layers = {layer.name: layer for layer in model.layers}
-    rows = {name: cells(height, scale) for name, scale in layer_scales(model.layers).items()}
+    rows = {name: ceil_div(height, scale) for name, scale in layer_scales(model.layers).items()}
     readers = {name: [r for r in model.layers if name in r.sources] for name in layers}
     done, live = dict.fromkeys(layers, 0), dict.fromkeys(layers, 1)
 
