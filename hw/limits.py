@@ -6,8 +6,6 @@ A device reports its `Limits`, and the host compiles for them.
 from collections.abc import Container
 from dataclasses import dataclass
 
-from amaranth.utils import ceil_log2
-
 KERNEL = 3
 COLOURS = 3
 PIXEL_BITS = 8
@@ -126,11 +124,11 @@ class Limits:
 
     @property
     def task_bits(self) -> int:
-        return ceil_log2(self.tasks)
+        return (self.tasks - 1).bit_length()
 
     @property
     def line_bits(self) -> int:
-        return ceil_log2(self.ring_lines)
+        return (self.ring_lines - 1).bit_length()
 
 
 CORES = {

@@ -5,11 +5,12 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from segsnn.golden.atomic import atomic_write
 from segsnn.sim.verilator import Simulation, own_files
 
 MOST_CYCLES = 1_000_000  # loading a model, and three frames of the largest size
@@ -47,21 +48,21 @@ class TracedSimulation(Simulation):
         if shutil.disk_usage(path.parent).free < FREE_MEGABYTES * 10**6:
             raise OSError(errno.ENOSPC, f"a waveform needs {FREE_MEGABYTES} MB free", str(path))
         self._path = path
-        self._folder = TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent)
-        self._partial = Path(self._folder.name, path.name)
         super().__init__({**own_files("waveform.vlt"), **verilog}, harness, _FLAGS)
+        self._writing = ExitStack()
+        self._partial = self._writing.enter_context(atomic_write(path))
         name = np.frombuffer(os.fsencode(self._partial) + b"\0", np.uint8)
         self.call("start_waveform", name, 2 * MOST_CYCLES, round(1e12 / (2 * clock_hz)))
 
     def close(self) -> None:
         if not self._destroy.alive:
             return
-        with self._folder:
+        with self._writing:
             cut_short = self.call("end_waveform")
             super().close()
             with self._partial.open("r+b") as file:
                 file.seek(_WRITER_OFFSET)
                 file.write(_WRITER)
-            self._partial.replace(check_waveform(self._path))
+            check_waveform(self._path)
         if cut_short:
             print(f"{self._path} holds only the first {MOST_CYCLES:,} cycles", file=sys.stderr)

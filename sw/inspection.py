@@ -1,6 +1,5 @@
 """What a model holds, what it takes of the core, and the work that each layer does."""
 
-import bisect
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -10,15 +9,16 @@ import numpy as np
 from segsnn.golden.architecture import shapes_of
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model, layer_scales
-from segsnn.hw.limits import CLUSTERS, LANES, MAX_HEIGHT, Limits
-from segsnn.hw.program import FIRST_WEIGHT_BLOCK, MAX_TASKS
+from segsnn.hw.limits import CORES, DEFAULT_CORE, MAX_HEIGHT, Limits
 from segsnn.sw.compiler import Program
-from segsnn.sw.compiler.rings import cells, plan_rings
+from segsnn.sw.compiler.placement import usable_blocks
+from segsnn.sw.compiler.rings import lines_of, shortest_rings
+from segsnn.sw.compiler.sizes import ceil_div
 from segsnn.sw.frames import Pixels
 from segsnn.sw.pipeline import Segmenter
 
 
-def describe(model: Model, limits: Limits = Limits()) -> dict[str, Any]:  # noqa: B008
+def describe(model: Model, limits: Limits = CORES[DEFAULT_CORE]) -> dict[str, Any]:
     """If the model does not fit a core of these limits, `memory` is None and `refusal` says why."""
     scales = layer_scales(model.layers)
     try:
@@ -44,33 +44,38 @@ def describe(model: Model, limits: Limits = Limits()) -> dict[str, Any]:  # noqa
     }
 
 
+def fit(model: Model, limits: Limits) -> dict[str, Any]:
+    """Whether a core of these limits runs the model: in how wide a region, or else why not."""
+    try:
+        return {"fits": True, "reason": None, "widest_region": Program(model, limits).widest_region}
+    except InputError as error:
+        return {"fits": False, "reason": str(error), "widest_region": None}
+
+
 def _memory(model: Model, limits: Limits) -> dict[str, Any]:
     program = Program(model, limits)
-    widest = program.widest_region
-
-    def suffice(lines: int) -> bool:
-        try:
-            plan_rings(model, widest, MAX_HEIGHT, lines)
-        except InputError:
-            return False
-        return True
-
+    rings = shortest_rings(model, limits, program.widest_region, MAX_HEIGHT)
     return {
         "weight_words": {
-            "used": LANES * sum(task.blocks for task in program.tasks[1:]),
-            "of": CLUSTERS * (limits.weight_words - FIRST_WEIGHT_BLOCK * LANES),
+            "used": limits.lanes * sum(task.blocks for task in program.tasks[1:]),
+            "of": limits.lanes * limits.clusters * usable_blocks(limits),
         },
-        "ring_lines": {
-            "used": bisect.bisect_left(range(limits.ring_lines), True, key=suffice),
-            "of": limits.ring_lines,
-        },
-        "tasks": {"used": len(program.tasks), "of": MAX_TASKS - 1},
-        "widest_region": widest,
+        "ring_lines": {"used": lines_of(rings), "of": limits.ring_lines},
+        "tasks": {"used": len(program.tasks), "of": limits.tasks - 1},
+        "widest_region": program.widest_region,
     }
 
 
-def measure(segmenter: Segmenter, images: Iterable[Pixels], widest: int) -> dict[str, Any]:
-    """Means over `images`, each cut into the fewest columns of at most `widest` pixels."""
+def measure(
+    segmenter: Segmenter,
+    images: Iterable[Pixels],
+    widest: int,
+    limits: Limits = CORES[DEFAULT_CORE],
+) -> dict[str, Any]:
+    """Means over `images`, each cut into the fewest columns of at most `widest` pixels.
+
+    A layer's engine cycles are those on a core of the given `limits`.
+    """
     import torch  # which takes seconds, and `describe` does without
 
     from segsnn.golden.integer import IntegerNetwork
@@ -82,18 +87,16 @@ def measure(segmenter: Segmenter, images: Iterable[Pixels], widest: int) -> dict
     frames = cycles = 0
     for image in images:
         frames += 1
-        for region in np.array_split(image, cells(image.shape[1], widest), axis=1):
+        for region in np.array_split(image, ceil_div(image.shape[1], widest), axis=1):
             result = segmenter.push(region)
             cycles += result.cycles or 0
             spikes.update(result.spikes)
             operations.update(result.synaptic_ops)
             trains = network.spike_trains(region)
             neurons.update({name: train.size for name, train in trains.items()})
-            counts = {
-                name: torch.from_numpy(train.sum(1, np.float64, keepdims=True))
-                for name, train in trains.items()
-            }
-            work.update({each.name: int(engine_cycles([first, each], counts)) for each in shapes})
+            tensors = {name: torch.from_numpy(train).double() for name, train in trains.items()}
+            for shape in shapes:
+                work[shape.name] += int(engine_cycles([first, shape], tensors))
     if not frames:
         raise InputError("there is no image to measure on")
     return {

@@ -6,7 +6,8 @@ from typing import Any
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.text import printable
-from segsnn.hw.limits import MAX_WIDTH
+from segsnn.hw.limits import CORES, MAX_WIDTH
+from segsnn.sw import models
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.tables import table
 
@@ -16,7 +17,7 @@ FRAMES = 4
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("inspect", help="a model's layers, memory, fit and work")
     add = parser.add_argument
-    add("file", type=Path, nargs="?", metavar="MODEL", help="default: the shipped model")
+    add("name", nargs="?", metavar="MODEL", help="as for --model")
     add("--input", type=Path, help="as for `run`: also count each layer's spikes and cycles")
     add(
         "--frames",
@@ -32,29 +33,32 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.boards.catalog import BOARDS
-    from segsnn.golden.model_file import load_model
-    from segsnn.sw.inspection import describe, measure
-    from segsnn.sw.pipeline import SHIPPED_MODEL
+    from segsnn.sw.inspection import describe, fit, measure
     from segsnn.sw.readers.recording import open_recordings
 
     if args.waveform and not args.input:
         raise InputError("--waveform records a run, and so needs --input")
-    args.model = args.file or args.model or SHIPPED_MODEL
-    report = describe(load_model(args.model))
-    memory, refusal = report["memory"], report.pop("refusal")
-    # Every board is built with the default limits.
-    report["boards"] = {
-        name: {"fits": not refusal, "reason": refusal, "clock_hz": board.clock_hz}
-        for name, board in BOARDS.items()
-    }
+    args.model = args.name or args.model
+    model, limits = device_options.open_model(args), CORES[args.core]
+    report = describe(model, limits)
+    del report["refusal"]
+    memory = report["memory"]
+    report["core"] = args.core
+    report["cores"] = {name: fit(model, core) for name, core in CORES.items()}
+    core_names = {core: name for name, core in CORES.items()}
+    report["boards"] = {}
+    for name, board in BOARDS.items():
+        core = core_names[getattr(board, "core", CORES["full"])]
+        report["boards"][name] = {**report["cores"][core], "core": core, "clock_hz": board.clock_hz}
     if args.input:
         recordings = open_recordings(args.input, frames=args.frames, size=args.size, events=None)
         images = (frame.pixels for recording in recordings for frame in recording)
         args.device = args.device if memory else "golden"
         with device_options.open_segmenter(args) as segmenter:
-            work = measure(segmenter, images, memory["widest_region"] if memory else MAX_WIDTH)
+            widest = memory["widest_region"] if memory else MAX_WIDTH
+            work = measure(segmenter, images, widest, limits)
         report["work"] = {"device": args.device, **work}
-    print("\n".join(map(printable, _describe(args.model.name, report))))
+    print("\n".join(map(printable, _describe(models.model_path(args.model).name, report))))
     return report
 
 
@@ -86,12 +90,15 @@ def _describe(name: str, report: dict[str, Any]) -> list[str]:
     if memory := report["memory"]:
         parts = ("weight_words", "ring_lines", "tasks")
         rows = [(part.replace("_", " "), *memory[part].values()) for part in parts]
-        lines += table(("memory", "used", "of"), rows)
-    for board, fit in report["boards"].items():
+        lines += table((f"memory of {report['core']}", "used", "of"), rows)
+        lines.append("")
+    for core, fit in report["cores"].items():
+        boards = [name for name, board in report["boards"].items() if board["core"] == core]
+        where = f"{core} ({', '.join(boards)})" if boards else core
         lines.append(
-            f"{board}: fits, in regions up to {memory['widest_region']} pixels wide"
+            f"{where}: fits, in regions up to {fit['widest_region']} pixels wide"
             if fit["fits"]
-            else f"{board}: does not fit: {fit['reason']}"
+            else f"{where}: does not fit: {fit['reason']}"
         )
     return lines + (_describe_work(report["work"]) if "work" in report else [])
 
