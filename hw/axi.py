@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from amaranth import ClockDomain, Module
-from amaranth.back import verilog
 from amaranth.lib import wiring
 from amaranth.lib.cdc import ResetSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.lib.parts import RESET_CYCLES
+from segsnn.hw.lib.verilog import convert
 
 MODULE = "segsnn_axis"
 
@@ -60,10 +60,6 @@ class AxiStreamPorts(wiring.Component):
 
 def axi_verilog(accelerator: wiring.Component) -> str:
     """Module `MODULE`, and the modules in it, whose names start with that."""
-    text = verilog.convert(
-        AxiStreamPorts(accelerator), name=MODULE, emit_src=False, strip_internal_attrs=True
-    )
+    text = convert(AxiStreamPorts(accelerator), name=MODULE)
     # Only a simulator needs the memories zeroed, and Yosys takes minutes to read those lines.
-    text = re.sub(r"(?s)  initial begin\n.*?\n  end\n", r"`ifndef SYNTHESIS\n\g<0>`endif\n", text)
-    # Yosys ties some bits to a constant in an `always @*`, which an event simulator never runs.
-    return re.sub(r"  always @\*\n +(.* = \d+'[bdh]\w+;\n)", r"\g<0>  initial \1", text)
+    return re.sub(r"(?s)  initial begin\n.*?\n  end\n", r"`ifndef SYNTHESIS\n\g<0>`endif\n", text)

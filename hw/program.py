@@ -159,7 +159,6 @@ class Region(data.Struct):
 
     last_x: range(MAX_WIDTH)
     last_y: range(MAX_HEIGHT)
-    last_line_word: range(MAX_WIDTH * COLOURS // 4)  # a line is padded to a multiple of 4 pixels
     last_task: range(MAX_TASKS)
     last_stem_pass: range(MAX_STEM_CHANNELS // 2)
     last_class: range(MAX_CLASSES)
@@ -169,7 +168,6 @@ class Region(data.Struct):
     pixel_step: MAX_SCALE_SHIFT  # the width of a pixel, in sixteenths of a score cell
     four_score_rows: 1  # else two
     form: PixelForm
-    ycbcr: 1
 
 
 class StemNeuron(data.Struct):

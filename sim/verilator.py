@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from amaranth import Const, Value
-from amaranth.back import verilog
 from amaranth.lib import wiring
 from numpy.typing import NDArray
 
 from segsnn.boards.cache import cached
 from segsnn.hw.lib.parts import Simulated
+from segsnn.hw.lib.verilog import convert
 
 OLDEST_VERSION = "5.036"  # what cocotb needs
 _PACKAGES = (f"verilator>={OLDEST_VERSION}", "zlib", "lz4-c")  # the last two compress waveforms
@@ -103,10 +103,7 @@ def to_verilog(component: wiring.Component) -> str:
         for path, _, value in component.signature.flatten(component)
         if not isinstance(value, Const)  # as is the `ready` of a stream that is always ready
     ]
-    text = verilog.convert(
-        component, platform=Simulated(), ports=ports, emit_src=False, strip_internal_attrs=True
-    )
-    return str(text)
+    return convert(component, platform=Simulated(), ports=ports)
 
 
 def own_files(*names: str) -> dict[str, str]:

@@ -52,11 +52,11 @@ def write_layout(limits: Limits) -> data.StructLayout:
 
 def advance(m: Module, limits: Limits, address: Any, geometry: Any) -> None:
     """Move a register of `address_layout` on to a task's next output."""
-    bank, line = address.bank + geometry.step_banks, address.line + geometry.step_lines
-    wraps = address.bank >= limits.banks - geometry.step_banks
+    bank, lines = address.bank + geometry.step_banks, geometry.step_lines
+    wraps = bank >= limits.banks
     m.d.sync += [
         address.bank.eq(Mux(wraps, bank - limits.banks, bank)),
-        address.line.eq(Mux(wraps, line + 1, line)),
+        address.line.eq(Mux(wraps, address.line + (lines + 1), address.line + lines)),
     ]
 
 

@@ -154,14 +154,10 @@ class Stem(Block):
             phase.neurons.first_time.eq(time == 0),
             phase.neurons.leak_shift.eq(geometry.leak_shift),
             phase.last_time.eq(time == geometry.last_time),
-            phase.last_pass.eq(1),
+            phase.pass_index.eq(pass_index),
+            phase.last_pass.eq(pass_index == region.last_stem_pass[: len(pass_index)]),
             phase.pads.eq(Cat(outside | (column == 0), outside, outside | beyond)),
         ]
-        if limits.stem_passes > 1:
-            m.d.comb += [
-                phase.pass_index.eq(pass_index),
-                phase.last_pass.eq(pass_index == region.last_stem_pass),
-            ]
         with m.FSM():
             with m.State("IDLE"):
                 m.d.sync += [

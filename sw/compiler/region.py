@@ -57,7 +57,6 @@ class RegionPlan:
         region = {
             "last_x": self._width - 1,
             "last_y": self._height - 1,
-            "last_line_word": 3 * ceil_div(self._width, 4) - 1,
             "last_task": self._upsampler,
             "last_stem_pass": (self._model.layers[0].channels - 1) // self._limits.stem_lanes,
             "last_class": classes - 1,
@@ -67,7 +66,6 @@ class RegionPlan:
             "pixel_step": 2**MAX_SCALE_SHIFT // self._model.scale,
             "four_score_rows": self._score_rows == 4,
             "form": program.PixelForm(form),
-            "ycbcr": form == program.PixelForm.YCBCR420,
         }
         return (
             load(Target.TASKS, table)

@@ -1,4 +1,4 @@
-"""A cluster, with its fetchers and engines, computes one layer from a pool modelled here."""
+"""A cluster, with its fetchers and engines, computes one layer from a memory modelled here."""
 
 import cocotb
 import numpy as np
@@ -6,15 +6,17 @@ from cocotb.triggers import RisingEdge
 
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.hw.convolution.cluster import Cluster
-from segsnn.hw.convolution.spike_memory import READ_LATENCY
-from segsnn.hw.core.messages import Job, Lines
-from segsnn.hw.limits import KERNEL, POOL_BANKS, Limits
+from segsnn.hw.convolution.spike_memory import read_latency
+from segsnn.hw.core.messages import job_layout, lines_layout
+from segsnn.hw.limits import CORES, KERNEL
 from segsnn.sim.bench import StreamSource, run_cocotb, start
 from segsnn.sw.compiler import Program
 from tests.hw.jobs import row_words, task_of, written
 from tests.hw.ports import bench, flicker, join, load, pack, unpack, until, watch
 from tests.networks import STEM, conv, random_model, scene
 
+LIMITS = CORES["full"]
+BANKS, LATENCY = LIMITS.banks, read_latency(LIMITS)
 PITCH = 16
 LAYERS = {
     "plain": conv("tested", "a", 32),
@@ -26,20 +28,20 @@ LAYERS = {
 
 
 def test_cluster():
-    run_cocotb(Cluster(index=0, weight_words=Limits().weight_words), __name__)
+    run_cocotb(Cluster(LIMITS, 0), __name__)
 
 
-async def serve_pool(dut, engine, pool):
+async def serve_reads(dut, engine, memory):
     due = {}
     for cycle in range(10**9):
-        dut[f"pool_{engine}_turn"].value = cycle % POOL_BANKS == 0
+        dut[f"reads_{engine}_turn"].value = cycle % BANKS == 0
         words = [due.pop((cycle, row), 0) for row in range(KERNEL)]
-        dut[f"pool_{engine}_words"].value = join(words, 32)
+        dut[f"reads_{engine}_words"].value = join(words, 32)
         await RisingEdge(dut.clk)
-        if cycle % POOL_BANKS == 1:
-            for row, line in enumerate(unpack(Lines, dut[f"pool_{engine}_lines"].value)):
-                for bank in range(POOL_BANKS):
-                    due[cycle + bank + row + READ_LATENCY, row] = pool[line * POOL_BANKS + bank]
+        if cycle % BANKS == 1:
+            for row, line in enumerate(unpack(lines_layout(LIMITS), dut[f"reads_{engine}_lines"].value)):
+                for bank in range(BANKS):
+                    due[cycle + bank + row + LATENCY, row] = memory[line * BANKS + bank]
 
 
 @bench
@@ -59,13 +61,13 @@ async def spikes_as_the_golden_layer(dut, layer, steps, stalls):
     trains = golden.spike_trains(image)
     assert 0.02 < trains["tested"].mean() < 0.6
 
-    program = Program(model, Limits())
+    program = Program(model, LIMITS)
     number = len(program.tasks) - 2
-    task = task_of(program.region_commands(17, 16), number)
-    pool = rng.integers(0, 2**32, 2048 * POOL_BANKS + POOL_BANKS)
+    task = task_of(LIMITS, program.region_commands(17, 16), number)
+    memory = rng.integers(0, 2**32, 2048 * BANKS + BANKS)
     for row in range(task.in_rows):
         words = np.concatenate([row_words(trains[name], row) for name in tested.sources], axis=2)
-        pool[row * PITCH * POOL_BANKS :][: words.size] = words.ravel()
+        memory[row * PITCH * BANKS :][: words.size] = words.ravel()
 
     sources = [StreamSource(dut, f"jobs_{engine}") for engine in range(2)]
     await start(dut)
@@ -79,7 +81,7 @@ async def spikes_as_the_golden_layer(dut, layer, steps, stalls):
         reach = tested.dilation * (tested.kernel // 2)
         rows = [row * tested.stride + k * reach for k in (-1, 0, 1)]
         return pack(
-            Job,
+            job_layout(LIMITS),
             ticket={"task": number, "progress": row},
             geometry=task.geometry,
             lines=[r % task.in_rows * PITCH for r in rows],
@@ -89,13 +91,13 @@ async def spikes_as_the_golden_layer(dut, layer, steps, stalls):
 
     rows = task.last_row + 1
     for engine, source in enumerate(sources):
-        cocotb.start_soon(serve_pool(dut, engine, pool))
+        cocotb.start_soon(serve_reads(dut, engine, memory))
         cocotb.start_soon(source.send(map(job, range(engine, rows, 2))))
     await until(dut, lambda: len(records) == trains["tested"][:, 0].size + rows)
 
-    words, tickets = written(records)
+    words, tickets = written(LIMITS, records)
     assert words == {
-        POOL_BANKS * PITCH * row + index: word
+        BANKS * PITCH * row + index: word
         for row in range(rows)
         for index, word in enumerate(row_words(trains["tested"], row).ravel())
     }

@@ -12,7 +12,7 @@ LANES, BITS = 8, 8
 
 
 def test_neurons():
-    run_cocotb(Neurons(lanes=LANES, current_bits=BITS, voltage_bits=BITS + 2), __name__)
+    run_cocotb(Neurons(lanes=LANES, contexts=2, current_bits=BITS, voltage_bits=BITS + 2), __name__)
 
 
 @bench

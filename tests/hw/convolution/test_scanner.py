@@ -2,13 +2,18 @@ import numpy as np
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles
 
-from segsnn.hw.convolution.scanner import Scanner, Token, Word
+from segsnn.hw.convolution.fetcher import word_layout
+from segsnn.hw.convolution.scanner import Scanner, token_layout
+from segsnn.hw.limits import CORES
 from segsnn.sim.bench import PERIOD_NS, StreamSink, run_cocotb, start
 from tests.hw.ports import bench, join, pack, pulse, unpack, until, with_gaps_and_stalls
 
+LIMITS = CORES["full"]
+WORD, TOKEN = word_layout(LIMITS), token_layout(LIMITS)
+
 
 def test_scanner():
-    run_cocotb(Scanner(), __name__)
+    run_cocotb(Scanner(LIMITS), __name__)
 
 
 @bench
@@ -24,13 +29,13 @@ async def gives_each_wanted_spike_once(dut, gaps, stalls):
             bits = rng.random(32) < rng.choice([0, 0.03, 0.1, 1])
             block, wanted = int(rng.integers(32)), bool(rng.random() < 0.8)
             addresses += (32 * block + np.flatnonzero(bits & wanted)).tolist()
-            await until(dut, lambda: dut.room.value and rng.random() >= gaps)
+            await until(dut, lambda: dut.room.value != 0 and rng.random() >= gaps)
             fields = {"block": block, "wanted": wanted, "ends_step": index == words - 1}
-            await pulse(dut, "words", pack(Word, spikes=join(bits, 1), **fields))
+            await pulse(dut, "words", pack(WORD, spikes=join(bits, 1), **fields))
         expected.append(addresses)
 
     for addresses in expected:
-        tokens = [unpack(Token, token) for token in await sink.receive(max(len(addresses), 1))]
+        tokens = [unpack(TOKEN, token) for token in await sink.receive(max(len(addresses), 1))]
         assert [token.address for token in tokens if token.spike] == addresses
         assert [token.ends_step for token in tokens] == [0] * (len(tokens) - 1) + [1]
     await ClockCycles(dut.clk, 30)
@@ -45,7 +50,7 @@ async def silent_words_cost_no_cycles(dut):
     async def feed():
         for _ in range(8):
             for spikes, ends_step in ((0, 0), (0xFFFF, 0), (0, 1)):
-                await pulse(dut, "words", pack(Word, spikes=spikes, wanted=1, ends_step=ends_step))
+                await pulse(dut, "words", pack(WORD, spikes=spikes, wanted=1, ends_step=ends_step))
 
     await feed()
     await sink.receive(32)

@@ -1,41 +1,47 @@
+from itertools import product
+
 import cocotb
 import numpy as np
 from cocotb.triggers import RisingEdge
 
-from segsnn.hw.convolution.spike_memory import READ_LATENCY, Pool, PoolWrite
-from segsnn.hw.limits import ENGINES, KERNEL, POOL_BANKS
-from segsnn.hw.program import LINE_BITS
+from segsnn.hw.convolution.spike_memory import SpikeMemory, page_depths, read_latency, write_layout
+from segsnn.hw.limits import CORES, KERNEL
 from segsnn.sim.bench import run_cocotb, start
 from tests.hw.ports import bench, join, pack, pulse, until
 
-LINES = 16
+LIMITS = CORES["medium"]
+BANKS, LATENCY = LIMITS.banks, read_latency(LIMITS)
+LINES = np.array([0, 1, 511, 512, 1023, 1024, 1025, 1535])  # round the ends of its two pages
 
 
-def test_pool():
-    run_cocotb(Pool(lines=LINES), __name__)
+def test_a_bank_is_cut_into_powers_of_two():
+    assert [page_depths(limits) for limits in CORES.values()] == [[4096, 1024], [1024, 512], [2048]]
+
+
+def test_spike_memory():
+    run_cocotb(SpikeMemory(LIMITS), __name__)
 
 
 @bench
 async def every_scanner_reads_a_word_every_cycle(dut):
     rng = np.random.default_rng(2)
-    contents = rng.integers(0, 2**32, (LINES, POOL_BANKS))
+    contents = rng.integers(0, 2**32, (LIMITS.ring_lines, BANKS))
     await start(dut)
-    for (line, bank), word in np.ndenumerate(contents):
-        await pulse(
-            dut, "write", pack(PoolWrite, word=int(word), address={"line": line, "bank": bank})
-        )
+    for line, bank in product(LINES.tolist(), range(BANKS)):
+        fields = {"word": int(contents[line, bank]), "address": {"line": line, "bank": bank}}
+        await pulse(dut, "write", pack(write_layout(LIMITS), **fields))
 
     async def read(engine):
-        lines, seen = rng.integers(0, LINES, (20, KERNEL)), []
+        lines, seen = rng.choice(LINES, (20, KERNEL)), []
         await until(dut, lambda: dut[f"reads_{engine}_turn"].value)
-        for cycle in range((len(lines) + 1) * POOL_BANKS):
-            dut[f"reads_{engine}_lines"].value = join(lines[cycle // POOL_BANKS % 20], LINE_BITS)
+        for cycle in range((len(lines) + 1) * BANKS):
+            dut[f"reads_{engine}_lines"].value = join(lines[cycle // BANKS % 20], LIMITS.line_bits)
             await RisingEdge(dut.clk)
             seen.append(int(dut[f"reads_{engine}_words"].value))
         for row in range(KERNEL):
             expected = contents[lines[:, row]].ravel().tolist()
-            words = [value >> 32 * row & 0xFFFFFFFF for value in seen[READ_LATENCY + row :]]
+            words = [value >> 32 * row & 0xFFFFFFFF for value in seen[LATENCY + row :]]
             assert words[: len(expected)] == expected
 
-    for reader in [cocotb.start_soon(read(engine)) for engine in range(ENGINES)]:
+    for reader in [cocotb.start_soon(read(engine)) for engine in range(LIMITS.engines)]:
         await reader

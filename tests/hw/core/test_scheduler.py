@@ -9,31 +9,34 @@ from cocotb.triggers import RisingEdge
 
 from segsnn.golden.model import layer_scales
 from segsnn.hw.core.dispatcher import Dispatcher
-from segsnn.hw.core.messages import Job, Ticket
+from segsnn.hw.core.messages import job_layout, ticket_layout
 from segsnn.hw.core.scheduler import Scheduler
 from segsnn.hw.lib.loader import Load
-from segsnn.hw.lib.parts import flow
+from segsnn.hw.lib.parts import always_ready
 from segsnn.hw.limits import Limits
-from segsnn.hw.program import FINISHED, MAX_TASKS, TASK_BITS, UNITS
+from segsnn.hw.program import FINISHED, unit_count
 from segsnn.sim.bench import run_cocotb, start
 from segsnn.sw.compiler import Program
 from tests.hw.ports import bench, load, pulse, unpack
 from tests.networks import SHAPES, random_model
 
+LIMITS = Limits(ring_lines=190)  # so that the widest region leaves the rings no spare row
+JOB, UNITS = job_layout(LIMITS), unit_count(LIMITS)
+
 
 class Front(wiring.Component):
     load: In(Load)
-    clears: In(flow(TASK_BITS))
+    clears: In(always_ready(LIMITS.task_bits))
     running: In(1)
     idle: In(UNITS)
-    completed: In(flow(Ticket))
-    job: Out(Job)
+    completed: In(always_ready(ticket_layout(LIMITS)))
+    job: Out(JOB)
     unit: Out(UNITS)
 
     def elaborate(self, platform):
         m = Module()
-        m.submodules.scheduler = scheduler = Scheduler()
-        m.submodules.dispatcher = dispatcher = Dispatcher()
+        m.submodules.scheduler = scheduler = Scheduler(LIMITS)
+        m.submodules.dispatcher = dispatcher = Dispatcher(LIMITS)
         wiring.connect(m, scheduler.choice, dispatcher.choice)
         wiring.connect(m, wiring.flipped(self.clears), scheduler.clears)
         wiring.connect(m, wiring.flipped(self.completed), scheduler.completed)
@@ -57,19 +60,19 @@ def test_scheduler():
 @bench
 @cocotb.parametrize(
     (
-        ("shape", "lines"),
-        [("segsnnnet", 2048), ("segsnnnet", 190), ("strided", 64), ("dilated", 128)],
+        ("shape", "width"),
+        [("segsnnnet", 16), ("segsnnnet", 640), ("strided", 640), ("dilated", 640)],
     )
 )
-async def every_job_finds_its_rows_in_the_rings(dut, shape, lines):
-    rng = np.random.default_rng(lines)
+async def every_job_finds_its_rows_in_the_rings(dut, shape, width):
+    rng = np.random.default_rng(width)
     model, height = random_model(SHAPES[shape], rng), 141
-    program = Program(model, Limits(ring_lines=lines))
+    program = Program(model, LIMITS)
     rows = {name: -(-height // scale) for name, scale in layer_scales(model.layers).items()}
     dut.running.value = 0
     await start(dut)
-    await load(dut, program.region_commands(min(program.widest_region, 96), height))
-    for task in range(MAX_TASKS):
+    await load(dut, program.region_commands(min(program.widest_region, width), height))
+    for task in range(LIMITS.tasks):
         await pulse(dut, "clears", task)
     dut.running.value = 1
 
@@ -92,7 +95,7 @@ async def every_job_finds_its_rows_in_the_rings(dut, shape, lines):
         await RisingEdge(dut.clk)
         dut.completed_valid.value = 0
         if dut.unit.value != 0:
-            unit, job = int(dut.unit.value).bit_length() - 1, unpack(Job, dut.job.value)
+            unit, job = int(dut.unit.value).bit_length() - 1, unpack(JOB, dut.job.value)
             assert unit not in busy
             assert job.row == done[job.ticket.task]
             busy[unit] = job, rng.choice([0.3, 0.02, 0.005])

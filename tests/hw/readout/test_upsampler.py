@@ -5,7 +5,7 @@ import numpy as np
 from cocotb.triggers import ClockCycles
 
 from segsnn.golden.integer import upsample_argmax
-from segsnn.hw.core.messages import Job, Ticket
+from segsnn.hw.core.messages import job_layout, ticket_layout
 from segsnn.hw.limits import SCORE_BITS, Limits
 from segsnn.hw.program import Region
 from segsnn.hw.protocol import Target
@@ -16,12 +16,12 @@ from segsnn.sw.compiler import Program
 from tests.hw.ports import bench, join, pack, pulse, table, unpack
 from tests.networks import STEM, conv, random_model
 
-SCORE_WORDS = 128
+LIMITS = Limits(score_words=128)
 MOST = 2 ** (SCORE_BITS - 1)
 
 
 def test_upsampler():
-    run_cocotb(Upsampler(score_words=SCORE_WORDS), __name__)
+    run_cocotb(Upsampler(LIMITS), __name__)
 
 
 @bench
@@ -43,7 +43,7 @@ async def classes_as_the_golden_upsampler(dut, scale, classes, width, height, sp
     names = ["stem", *(f"down{i}" for i in range(scale.bit_length() - 2))]
     shape = [STEM, *(conv(b, a, 8, stride=2) for a, b in pairwise(names))]
     model = random_model([*shape, conv("scores", names[-1], classes, 1)], rng)
-    commands = Program(model, Limits(score_words=SCORE_WORDS)).region_commands(width, height)
+    commands = Program(model, LIMITS).region_commands(width, height)
     dut.region.value = region = table(commands, Target.REGION)
     kept = 4 if unpack(Region, region).four_score_rows else 2
 
@@ -66,9 +66,9 @@ async def classes_as_the_golden_upsampler(dut, scale, classes, width, height, sp
             await ClockCycles(dut.clk, classes - 1)
         await ClockCycles(dut.clk, 8)
         if row:
-            await pulse(dut, "job", pack(Job, ticket={"progress": row}))
+            await pulse(dut, "job", pack(job_layout(LIMITS), ticket={"progress": row}))
     finished += await tickets.receive(rows - len(finished))
-    assert [unpack(Ticket, ticket).progress for ticket in finished] == list(range(1, rows + 1))
+    assert [unpack(ticket_layout(LIMITS), ticket).progress for ticket in finished] == list(range(1, rows + 1))
 
     mask, ended = [], False
     while not ended:
