@@ -15,7 +15,6 @@ MAX_WIDTH = 640
 MAX_HEIGHT = 440
 MAX_CLASSES = 32
 MAX_REGIONS = 64
-TILES = 16  # along each side of a frame, in which the gate looks for clusters
 MIN_BOX_SIDE = 4
 MAX_REFRESH = 2**16 - 1
 MAX_SCALE_SHIFT = 4  # the read-out is at 1/2 to 1/16 of the input

@@ -58,7 +58,7 @@ class Reply(data.Struct):
 
 
 class EventRecord(data.Struct):
-    """`count` events at one pixel of the frame."""
+    """`count` events at one pixel of the frame. A count of 0 flags the pixel's region as due."""
 
     x: 10
     y: 9

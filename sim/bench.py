@@ -18,8 +18,9 @@ from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 from cocotb_tools import config
 from cocotb_tools.runner import Verilator
 
-from segsnn.boards.ecpix5 import CLOCK_HZ
+from segsnn.boards.clocks import CORE_CLOCK_HZ
 from segsnn.hw.lib.parts import RESET_CYCLES
+from segsnn.hw.limits import DEFAULT_CORE
 from segsnn.sim.pipe import split_replies
 from segsnn.sim.verilator import compile_simulator, to_verilog
 
@@ -145,7 +146,7 @@ class CocotbPipe:
     An exchange that takes more than `cycle_limit` cycles fails.
     """
 
-    clock_hz = CLOCK_HZ
+    clock_hz = CORE_CLOCK_HZ[DEFAULT_CORE]
 
     def __init__(
         self, dut: Any, *, cycle_limit: int, gaps: float = 0.0, stalls: float = 0.0, seed: int = 0

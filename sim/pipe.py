@@ -1,15 +1,16 @@
 """The accelerator's Verilog under Verilator, behind a link that never stalls."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segsnn.boards.cache import cached, gateware_key
-from segsnn.boards.ecpix5 import CLOCK_HZ
+from segsnn.boards.clocks import CORE_CLOCK_HZ
 from segsnn.hw.core.messages import EngineState
 from segsnn.hw.lib.parts import RESET_CYCLES
-from segsnn.hw.limits import MAX_ENGINES, MAX_TASKS, Limits
+from segsnn.hw.limits import CORES, DEFAULT_CORE, MAX_ENGINES, MAX_TASKS, Limits
 from segsnn.sim.verilator import Simulation, to_verilog
 from segsnn.sim.waveform import TracedSimulation, check_waveform
 
@@ -35,21 +36,28 @@ def accelerator_verilog(limits: Limits) -> str:
     return (cached("verilog", [limits, gateware_key("segsnn.hw")], convert) / "top.v").read_text()
 
 
+def clock_of(limits: Limits) -> int:
+    """The clock of the named size that has as many engines."""
+    alike = (name for name, core in CORES.items() if core.engines == limits.engines)
+    return CORE_CLOCK_HZ[next(alike)]
+
+
 class SimulatedPipe:
     """A pipe to `Accelerator(limits)`, or to the given Verilog with the same ports.
 
-    With `waveform`, closing the pipe writes that FST file.
+    With `waveform`, closing the pipe writes that FST file. With `cycle_limit`, an exchange that
+    takes longer fails.
     """
-
-    clock_hz = CLOCK_HZ
 
     def __init__(
         self,
-        limits: Limits = Limits(),  # noqa: B008
+        limits: Limits = CORES[DEFAULT_CORE],
         *,
+        cycle_limit: float = math.inf,
         verilog: str | None = None,
         waveform: str | Path | None = None,
     ) -> None:
+        self.clock_hz, self._cycle_limit = clock_of(limits), cycle_limit
         path = None if waveform is None else check_waveform(waveform)
         sources = {"top.v": verilog or accelerator_verilog(limits)}
         self._simulation = (
@@ -86,9 +94,10 @@ class SimulatedPipe:
             sent, replies_left, quiet_cycles, self.tail_cycles = progress.tolist()
             if sent == words.size and replies_left <= 0:
                 return split_replies(np.concatenate(payloads), replies)
-            if quiet_cycles > QUIET_LIMIT:
+            if quiet_cycles > QUIET_LIMIT or len(payloads) * _SLICE > self._cycle_limit:
                 raise RuntimeError(
-                    f"the simulated accelerator is stuck: it took {sent} of {words.size} words, "
+                    f"the simulated accelerator is stuck: in {len(payloads) * _SLICE:,} cycles "
+                    f"it took {sent} of {words.size} words, "
                     f"and {replies_left} replies are missing"
                 )
 

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     core_names = {core: name for name, core in CORES.items()}
     report["boards"] = {}
     for name, board in BOARDS.items():
-        core = core_names[getattr(board, "core", CORES["full"])]
+        core = core_names[board.core]
         report["boards"][name] = {**report["cores"][core], "core": core, "clock_hz": board.clock_hz}
     if args.input:
         recordings = open_recordings(args.input, frames=args.frames, size=args.size, events=None)

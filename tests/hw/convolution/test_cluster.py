@@ -39,7 +39,9 @@ async def serve_reads(dut, engine, memory):
         dut[f"reads_{engine}_words"].value = join(words, 32)
         await RisingEdge(dut.clk)
         if cycle % BANKS == 1:
-            for row, line in enumerate(unpack(lines_layout(LIMITS), dut[f"reads_{engine}_lines"].value)):
+            for row, line in enumerate(
+                unpack(lines_layout(LIMITS), dut[f"reads_{engine}_lines"].value)
+            ):
                 for bank in range(BANKS):
                     due[cycle + bank + row + LATENCY, row] = memory[line * BANKS + bank]
 

@@ -33,13 +33,18 @@ async def loses_nothing_when_every_source_sends_at_once(dut):
             for line, word in enumerate(words):
                 address = {"line": line, "bank": source}
                 sent.append(pack(write_layout(LIMITS), word=word, address=address))
-                record = pack(RECORD, word=word, destination={"address": address}, engine=line % engines)
+                record = pack(
+                    RECORD, word=word, destination={"address": address}, engine=line % engines
+                )
                 await pulse(dut, f"records_{source}", record)
             for engine in range(engines):
                 ticket = {"ticket": {"task": 2 * source + engine, "progress": row}}
                 record = pack(RECORD, word=row, destination=ticket, done=1, engine=engine)
                 await pulse(dut, f"records_{source}", record)
-                jobs[2 * source + engine, row] = row, sum(map(int.bit_count, words[engine::engines]))
+                jobs[2 * source + engine, row] = (
+                    row,
+                    sum(map(int.bit_count, words[engine::engines])),
+                )
 
     for sender in [cocotb.start_soon(send(source)) for source in range(STEM + 1)]:
         await sender

@@ -68,7 +68,9 @@ async def classes_as_the_golden_upsampler(dut, scale, classes, width, height, sp
         if row:
             await pulse(dut, "job", pack(job_layout(LIMITS), ticket={"progress": row}))
     finished += await tickets.receive(rows - len(finished))
-    assert [unpack(ticket_layout(LIMITS), ticket).progress for ticket in finished] == list(range(1, rows + 1))
+    assert [unpack(ticket_layout(LIMITS), ticket).progress for ticket in finished] == list(
+        range(1, rows + 1)
+    )
 
     mask, ended = [], False
     while not ended:
