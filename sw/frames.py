@@ -23,7 +23,7 @@ class Events(NamedTuple):
 
 
 NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
-UNRECORDED = Events(*NO_EVENTS)  # the event recording has ended, so silence means nothing
+UNRECORDED = Events(*NO_EVENTS)  # no events were recorded, so silence means nothing
 
 
 class Frame(NamedTuple):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from segsnn.sw.cli.device_options import add_device_options
 from segsnn.sw.cli.gate_options import EVENTLESS
 from segsnn.sw.cli.values import frame_slice, pair
+from segsnn.sw.readers.options import ENCODINGS, TIME_UNITS
 
 if TYPE_CHECKING:
     from segsnn.sw.readers.recording import Recording
@@ -25,6 +26,10 @@ def add_frames_option(parser: argparse.ArgumentParser) -> None:
 
 def add_size_option(add: Callable[..., object]) -> None:
     add("--size", type=pair, metavar="WxH", help="default: scaled down to fit 640x440")
+
+
+def add_depth_option(add: Callable[..., object]) -> None:
+    add("--bit-depth", type=int, metavar="N", help="of pixels that are stored in 16 bits: 8 to 16")
 
 
 def add_sequences_option(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +50,13 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add_frames_option(parser)
     add = parser.add_argument_group("input").add_argument
     add_size_option(add)
+    add_depth_option(add)
     add("--events", metavar="FILE", help="an event file, or `simulate`; default: the input's own")
-    add("--times", type=Path, metavar="FILE", help="each frame's time on the events' clock, in us")
+    add("--times", type=Path, metavar="FILE", help="each frame's time on the events' clock")
+    add("--sensor-size", type=pair, metavar="WxH", help="of the events; default: the file's own")
+    add("--time-unit", choices=TIME_UNITS, help="of the events; default: the file's own")
+    add("--frame-time-unit", choices=TIME_UNITS, help="of --times; default: us, or s with decimals")
+    add("--encoding", choices=ENCODINGS, help="of a .raw file whose header gives none")
 
 
 def open_input(args: argparse.Namespace, path: Path) -> list[Recording]:
@@ -54,5 +64,14 @@ def open_input(args: argparse.Namespace, path: Path) -> list[Recording]:
 
     events = None if args.gate in EVENTLESS else args.events or "own"
     return open_recordings(
-        path, frames=args.frames, size=args.size, events=events, times=args.times
+        path,
+        frames=args.frames,
+        size=args.size,
+        events=events,
+        times=args.times,
+        bit_depth=args.bit_depth,
+        sensor_size=args.sensor_size,
+        time_unit=args.time_unit,
+        frame_time_unit=args.frame_time_unit,
+        encoding=args.encoding,
     )

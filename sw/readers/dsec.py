@@ -4,13 +4,11 @@ import glob
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import av
 import cv2
-import h5py
-import hdf5plugin  # noqa: F401 (registers the Blosc filter)
 import numpy as np
 import yaml
 from numpy.typing import NDArray
@@ -18,7 +16,9 @@ from numpy.typing import NDArray
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import Pixels, Size, size_of
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import MAX_PIXELS, list_images, read_image
+from segsnn.sw.readers.footage import MAX_PIXELS, Footage
+from segsnn.sw.readers.hdf5 import open_hdf5
+from segsnn.sw.readers.images import list_images, read_image
 
 VIEW_SIZE = (640, 440)  # the labelled rows of the event camera
 SENSOR_SIZE = (640, 480)
@@ -86,10 +86,10 @@ def read_calibration(path: Path) -> Calibration:
 
 def read_rectify_map(path: Path) -> NDArray[np.float64]:
     """The rectified (x, y) of each raw pixel, as [y, x, 2]."""
-    with reading(path, "a rectify map"), h5py.File(path) as file:
-        positions = file["rectify_map"]
-        if positions.shape != (*SENSOR_SIZE[::-1], 2):
-            raise ValueError(f"its shape is {positions.shape}, not that of a 640x480 sensor")
+    with open_hdf5(path) as file:
+        positions = file.get("rectify_map")
+        if np.shape(positions) != (*SENSOR_SIZE[::-1], 2):
+            raise InputError(f"{path} holds no rectify_map of a 640x480 sensor")
         return np.asarray(positions, np.float64)
 
 
@@ -119,6 +119,13 @@ class DsecSequence:
     @cached_property
     def frames(self) -> list[Path]:
         return [path for path in list_images(self.frame_folder) if path.stem.isdecimal()]
+
+    @property
+    def footage(self) -> Footage:
+        return Footage(
+            [path.stem for path in self.frames],
+            lambda indices: (partial(self.read_frame, self.frames[index]) for index in indices),
+        )
 
     @cached_property
     def calibration(self) -> Calibration | None:

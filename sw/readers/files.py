@@ -1,53 +1,62 @@
-"""What every reader needs of files: a listing, a time file, and errors that name the file."""
+"""What every reader needs of files: a listing in order, and errors that name the file."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from decimal import Decimal
 from pathlib import Path
 
 from segsnn.golden.errors import InputError
 
+_LITTER = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
+_INTEGER = re.compile(r"(\d+)")
+# A dash after a letter or digit joins words, and a number with two points is a date or a version.
+_DECIMAL = re.compile(
+    r"((?:(?<![^_=])-)?(?<!\d)(?<!\d\.)\d+(?:\.\d+)?(?:e[-+]\d\d\b)?(?!\.?\d)|\d+)"
+)
+
+
+def check_not_a_stream(path: Path) -> None:
+    """Opening a pipe would wait for its writer, on a thread that no signal reaches."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a pipe or a device, not a file: save its data to a file first")
+
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Blame `path` for whatever a library raises: decoders share no exception type."""
+def reading(path: Path, kind: str, cause: str | None = None) -> Iterator[None]:
+    """Blame `path` for whatever a library raises: decoders share no exception type.
+
+    `cause` stands in for the words of a library whose own mean nothing to a user.
+    """
+    check_not_a_stream(path)
     try:
         yield
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or error
-        if isinstance(error, KeyError):
-            cause = f"an entry is missing: {error}"
-        raise InputError(f"{path}: cannot be read as {kind}: {cause}") from error
+    except BaseException as error:  # a panic in a Rust library is no `Exception`
+        raise InputError(f"{path}: cannot be read as {kind}: {_cause(error, cause)}") from error
+
+
+def _cause(error: BaseException, stand_in: str | None) -> object:
+    if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError) and error.errno:
+        return os.strerror(error.errno)
+    if stand_in:
+        return stand_in
+    if isinstance(error, KeyError):
+        return f"an entry is missing: {error}"
+    return getattr(error, "strerror", None) or error
 
 
 def list_folder(folder: Path) -> list[Path]:
-    """Its entries without a file manager's litter, with `frame2` before `frame10`."""
-
-    def natural(path: Path) -> tuple[list[int | str], str]:
-        parts = re.split(r"(\d+)", path.stem.casefold())
-        return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
-
-    litter = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE)
-    return sorted((p for p in folder.iterdir() if not litter.fullmatch(p.name)), key=natural)
+    """Its entries without a file manager's litter: `f2` before `f10`, and `1.05` before `1.1`."""
+    paths = [path for path in folder.iterdir() if not _LITTER.fullmatch(path.name)]
+    # Where `1.1` lies beside `1.10`, the point parts two counters, and decimals tell fewer apart.
+    readings = ([_natural(path.stem, number) for path in paths] for number in (_DECIMAL, _INTEGER))
+    keys = max(readings, key=lambda keys: len(set(keys)))
+    return [path for _, path in sorted(zip(keys, paths, strict=True))]
 
 
-def read_times(path: Path, frames: Path, count: int) -> list[int]:
-    """One time in microseconds for each of the `count` frames in `frames`."""
-    with reading(path, "UTF-8 text"):
-        lines = path.read_text("utf-8-sig").splitlines()
-    times = []
-    for number, line in enumerate(lines, 1):
-        text = line.strip(' \t",;')
-        if text.isdecimal():
-            times.append(int(text))
-        elif text and not text.startswith("#"):
-            raise InputError(f"{path}: line {number}, {line!r}, is not whole microseconds")
-    if len(times) != count:
-        raise InputError(f"{path} has {len(times)} times, but {frames} has {count} frames")
-    for earlier, later in pairwise(times):
-        if later <= earlier:
-            raise InputError(f"{path}: times are out of order: {later} follows {earlier}")
-    return times
+def _natural(name: str, number: re.Pattern[str]) -> tuple[Decimal | str, ...]:
+    parts = number.split(name.casefold())
+    return tuple(Decimal(part) if place % 2 else part for place, part in enumerate(parts))

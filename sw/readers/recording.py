@@ -4,17 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.sw.frames import (
     NO_EVENTS,
-    UNRECORDED,
     Events,
     Frame,
     Pixels,
@@ -24,10 +23,18 @@ from segsnn.sw.frames import (
     size_of,
 )
 from segsnn.sw.readers import dsec
-from segsnn.sw.readers.cameras import CameraEvents, aedat_footage
-from segsnn.sw.readers.events import EventFile, EventMap, EventSimulator, Hdf5Events
-from segsnn.sw.readers.files import read_times
-from segsnn.sw.readers.images import IMAGE_SUFFIXES, Footage, image_footage, list_images
+from segsnn.sw.readers.cameras import FILE_TYPES, aedat_footage, open_camera_events
+from segsnn.sw.readers.coverage import RecordedEvents
+from segsnn.sw.readers.event_text import open_text_events
+from segsnn.sw.readers.events import EventMap, EventSimulator
+from segsnn.sw.readers.files import check_not_a_stream
+from segsnn.sw.readers.footage import Footage, Loader
+from segsnn.sw.readers.hdf5 import open_hdf5_events
+from segsnn.sw.readers.images import IMAGE_SUFFIXES, folder_footage, image_footage
+from segsnn.sw.readers.options import Encoding, Formats, TimeUnit
+from segsnn.sw.readers.packets import EventFile
+from segsnn.sw.readers.placing import place_in_time, place_on_frame
+from segsnn.sw.readers.times import read_times
 from segsnn.sw.readers.video import VIDEO_SUFFIXES, video_footage
 
 EventChoice = str | Path | None  # "own", "simulate", a file or none
@@ -36,6 +43,11 @@ EventSource = Callable[[], Callable[[Pixels], Events]]  # starts a pass over the
 DECODERS = min(4, os.cpu_count() or 1)
 ALL_FRAMES = slice(None)
 DSEC_RATE = 20
+EVENT_READERS = {
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), open_hdf5_events),
+    **dict.fromkeys((".txt", ".csv", ".tsv"), open_text_events),
+    **dict.fromkeys(FILE_TYPES, open_camera_events),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +72,14 @@ class Recording:
         return [self.footage.names[index] for index in self.indices]
 
     @property
+    def times(self) -> list[int] | None:
+        """Each frame's own, in microseconds."""
+        times = self.footage.times
+        return None if times is None else [times[index] for index in self.indices]
+
+    @property
     def rate(self) -> Fraction:
-        """Frames a second, taken to be DSEC's where the frames have no times."""
+        """Mean frames a second, taken to be DSEC's where the frames have no times."""
         times = self.footage.times or ()
         span = times[-1] - times[0] if times else 0
         whole = Fraction(10**6 * (len(times) - 1), span) if span > 0 else Fraction(DSEC_RATE)
@@ -84,7 +102,7 @@ class Recording:
                 yield frame
 
 
-def _decode_ahead(loaders: Iterable[Callable[[], Pixels]], size: Size | None) -> Iterator[Pixels]:
+def _decode_ahead(loaders: Iterable[Loader], size: Size | None) -> Iterator[Pixels]:
     with ThreadPoolExecutor(DECODERS) as pool:
         pending: deque[Future[Pixels]] = deque()
         for load in loaders:
@@ -94,97 +112,134 @@ def _decode_ahead(loaders: Iterable[Callable[[], Pixels]], size: Size | None) ->
         yield from (future.result() for future in pending)
 
 
+@dataclass(frozen=True)
+class _Request:
+    frames: slice
+    size: Size | None
+    events: EventChoice
+    times: Path | None
+    formats: Formats
+
+
 def open_recordings(
     path: str | Path,
     *,
     frames: slice = ALL_FRAMES,
     size: Size | None = None,
     events: EventChoice = "own",
-    times: Path | None = None,
+    times: str | Path | None = None,
+    bit_depth: int | None = None,
+    sensor_size: Size | None = None,
+    time_unit: TimeUnit | None = None,
+    frame_time_unit: TimeUnit | None = None,
+    encoding: Encoding | None = None,
 ) -> list[Recording]:
     """Open a video, an image, a folder of images, an AEDAT4 file, or each DSEC sequence there.
 
     All that can be checked without decoding the frames is checked now. `events=None` reads none.
-    `times` names a file of the frames' times on the events' clock.
+    `times` names a file of the frames' times on the events' clock. The rest say what files may
+    not: the `bit_depth` of pixels stored in 16 bits, the events' `sensor_size`, `time_unit` and
+    `encoding`, and the `frame_time_unit` of `times`.
     """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    check_not_a_stream(path)
     if size:
-        check_frame_size(*size, "--size")
+        check_frame_size(*size, str(Option("size")))
     if isinstance(events, str) and events not in ("own", "simulate"):
         events = Path(events)
+    formats = Formats(
+        bit_depth=bit_depth,
+        sensor_size=sensor_size,
+        time_unit=time_unit,
+        frame_time_unit=frame_time_unit,
+        encoding=encoding,
+    )
+    request = _Request(frames, size, events, Path(times) if times else None, formats)
     sequences = dsec.find_sequences(path) if path.is_dir() else []
     if not sequences:
-        return [_open_plain(path, frames, size, events, times)]
+        return [_open_plain(path, request)]
     if size not in (None, dsec.VIEW_SIZE):
-        raise InputError(f"--size: {path} is DSEC, whose frames are warped to 640x440")
+        raise InputError(f"{Option('size')}: {path} is DSEC, whose frames are warped to 640x440")
     if len(sequences) > 1 and (times or isinstance(events, Path)):
-        raise InputError(f"--events and --times fit one sequence, but {path} holds several")
-    return [_open_dsec(sequence, frames, events, times) for sequence in sequences]
+        raise InputError(
+            f"{Option('events')} and {Option('times')} fit one sequence, but {path} holds several"
+        )
+    return [_open_dsec(sequence, request) for sequence in sequences]
 
 
-def _open_dsec(
-    sequence: dsec.DsecSequence, frames: slice, events: EventChoice, times: Path | None
-) -> Recording:
-    folder = sequence.frame_folder
-    footage = image_footage(sequence.frames, sequence.read_frame)
-    indices = _select(folder, footage, frames)
+def _open_dsec(sequence: dsec.DsecSequence, request: _Request) -> Recording:
+    folder, footage, formats = sequence.frame_folder, sequence.footage, request.formats
+    indices = _select(folder, footage, request.frames)
     _ = sequence.calibration  # refused now, if it is missing or cut
+    events = request.events
     if events == "own":
         events = sequence.find(dsec.EVENTS)
+        formats = replace(formats, time_unit=formats.time_unit or "us")
     locate = sequence.require if isinstance(events, Path) else sequence.find
-    if times := times or locate(sequence.time_places):
-        footage = footage._replace(times=read_times(times, folder, len(footage.names)))
+    if time_file := request.times or locate(sequence.time_places):
+        times = read_times(time_file, folder, footage.names, formats.frame_time_unit)
+        footage = footage._replace(times=times)
         for earlier, later in pairwise(footage.names):
             if int(later) != int(earlier) + 1:
-                raise InputError(f"{folder} skips from {earlier} to {later}, unlike {times}")
-    source: EventSource | None = EventSimulator if events == "simulate" else None
-    if isinstance(events, Path):
-        positions = partial(dsec.read_rectify_map, sequence.require(dsec.RECTIFY_MAP))
-        positions()  # checked now but not kept, since a root may hold many
-        source = _recorded(
-            _open_events(events),
-            times,
-            footage,
-            indices,
-            lambda: EventMap(events, positions(), dsec.VIEW_SIZE),
-        )
-    return Recording(folder, sequence.name, footage, indices, None, source)
+                raise InputError(f"{folder} skips from {earlier} to {later}, unlike {time_file}")
+    recording = Recording(folder, sequence.name, footage, indices)
+    if not isinstance(events, Path):
+        return replace(recording, event_source=EventSimulator if events else None)
+    positions = partial(dsec.read_rectify_map, sequence.require(dsec.RECTIFY_MAP))
+    positions()  # checked now but not kept, since a root may hold many
+    file = _open_events(events, formats)
+    if (formats.sensor_size or file.size) not in (None, dsec.SENSOR_SIZE):
+        raise InputError(f"{events}: the sensor must be 640x480, as DSEC's rectify map is")
+    return _with_events(
+        recording,
+        file,
+        lambda: EventMap(events, positions(), dsec.VIEW_SIZE),
+        time_file,
+        formats,
+    )
 
 
-def _open_plain(
-    path: Path, frames: slice, size: Size | None, events: EventChoice, times: Path | None
-) -> Recording:
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        footage = image_footage(list_images(path))
-    elif suffix in IMAGE_SUFFIXES:
-        footage = image_footage([path])
-    elif suffix == ".aedat4":
-        footage, events = aedat_footage(path), path if events == "own" else events
-    elif suffix in VIDEO_SUFFIXES:
-        footage = video_footage(path)
-    else:
+def _open_plain(path: Path, request: _Request) -> Recording:
+    footage, events, formats = _footage(path, request.formats), request.events, request.formats
+    indices = _select(path, footage, request.frames)
+    if request.times:
+        times = read_times(request.times, path, footage.names, formats.frame_time_unit)
+        footage = footage._replace(times=times)
+    recording = Recording(path, path.stem, footage, indices, request.size)
+    if events == "own":
+        events = path if _is_aedat(path) else None
+    if not isinstance(events, Path):
+        return replace(recording, event_source=EventSimulator if events else None)
+    file = _open_events(events, formats)
+    if footage.times is None:
         raise InputError(
-            f"{path} is no known kind of image or video "
-            "(a file of events alone goes in --events, with its frames as the input)"
+            f"{Option('events')}: the frames of {path} have no times: give {Option('times')}"
         )
-    indices = _select(path, footage, frames)
-    source: EventSource | None = EventSimulator if events == "simulate" else None
-    if isinstance(events, Path):
-        file = _open_events(events)
-        if times:
-            footage = footage._replace(times=read_times(times, path, len(footage.names)))
-        elif footage.times is None:
-            raise InputError(f"--events: the frames of {path} have no times: give --times")
-        elif suffix in VIDEO_SUFFIXES:  # a video has no clock of its own
-            footage = footage._replace(times=[time + file.span[0] for time in footage.times])
-        first = next(footage.loaders(indices))()
-        sensor = _sensor_size(file, size_of(first))
-        event_map = partial(EventMap.scaling, events, sensor, size_of(resize(first, size)))
-        source = _recorded(file, times or path, footage, indices, event_map)
-    return Recording(path, path.stem, footage, indices, size, source)
+    first = next(footage.loaders(indices))()
+    sensor = place_on_frame(file, formats.sensor_size, size_of(first))
+    event_map = partial(EventMap.scaling, events, sensor, size_of(resize(first, request.size)))
+    return _with_events(recording, file, event_map, request.times, formats)
+
+
+def _is_aedat(path: Path) -> bool:
+    return path.suffix.lower() == ".aedat4" and not path.is_dir()
+
+
+def _footage(path: Path, formats: Formats) -> Footage:
+    if path.is_dir():
+        return folder_footage(path, formats.bit_depth)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return image_footage(path, formats.bit_depth)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return video_footage(path, formats.bit_depth)
+    if _is_aedat(path):
+        return aedat_footage(path)
+    raise InputError(
+        f"{path} is no known kind of image or video "
+        f"(a file of events alone goes in {Option('events')}, with its frames as the input)"
+    )
 
 
 def _select(path: Path, footage: Footage, frames: slice) -> range:
@@ -192,43 +247,32 @@ def _select(path: Path, footage: Footage, frames: slice) -> range:
         raise InputError(f"{path} holds no frames, and no DSEC sequence")
     indices = range(len(footage.names))[frames]
     if not indices or indices.step < 0:
-        raise InputError(f"--frames selects none of the {len(footage.names)} frames of {path}")
+        raise InputError(
+            f"{Option('frames')} selects none of the {len(footage.names)} frames of {path}"
+        )
     return indices
 
 
-def _open_events(path: Path) -> EventFile:
-    return Hdf5Events(path) if path.suffix.lower() in (".h5", ".hdf5") else CameraEvents(path)
+def _open_events(path: Path, formats: Formats) -> EventFile:
+    check_not_a_stream(path)
+    if not (read := EVENT_READERS.get(path.suffix.lower())):
+        raise InputError(f"{path} is no known kind of event file: {', '.join(EVENT_READERS)}")
+    return read(path, formats)
 
 
-def _sensor_size(file: EventFile, frame: Size) -> Size:
-    """Events are scaled only to frames of their own shape: others may be cropped or stretched."""
-    width, height = file.size or frame
-    if abs(height * frame[0] / width - frame[1]) >= 1:
-        raise InputError(
-            f"{file.path} is from a {width}x{height} sensor, and cannot be laid over "
-            f"{frame[0]}x{frame[1]} frames: their shapes differ"
-        )
-    return width, height
-
-
-def _recorded(
+def _with_events(
+    recording: Recording,
     file: EventFile,
-    clock: Path | None,
-    footage: Footage,
-    indices: range,
     event_map: Callable[[], EventMap],
-) -> EventSource:
-    times = footage.times or []
-    if len(times) > 1 and (file.span[1] < times[0] or file.span[0] >= times[-1]):
-        raise InputError(
-            f"{file.path} covers {file.span[0]} to {file.span[1]} us and {clock} covers "
-            f"{times[0]} to {times[-1]} us: events and frames do not overlap in time"
-        )
-
-    def start() -> Callable[[Pixels], Events]:
-        chosen = [times[index] for index in indices]
-        found = zip(chosen, map(event_map(), file.between(chosen)), strict=False)
-        stream = chain([NO_EVENTS], (UNRECORDED if t > file.span[1] else each for t, each in found))
-        return lambda _: next(stream)
-
-    return start
+    time_file: Path | None,
+    formats: Formats,
+) -> Recording:
+    times = place_in_time(
+        file,
+        recording.footage.times or (),
+        time_file or recording.path,
+        own_start=bool(time_file) or _is_aedat(recording.path),
+        doubt_unit=bool(time_file) and not formats.frame_time_unit,
+    )
+    chosen = [times[index] for index in recording.indices]
+    return replace(recording, event_source=lambda: RecordedEvents(file, chosen, event_map()))

@@ -1,66 +1,179 @@
-"""Video files, through FFmpeg."""
+"""Video files, through FFmpeg: which frames a player shows, and when."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition
+from numpy.typing import NDArray
 
-from segsnn.sw.frames import Pixels
+from segsnn.sw.readers.display import Display, display_matrix
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import Footage, check_pixel_count
+from segsnn.sw.readers.footage import Footage, Loader, check_pixel_count, numbered
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv", ".3gp", ".gif"),
     *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".y4m", ".h264", ".h265", ".hevc", ".mjpeg"),
 }
 DURATION_SLACK = 0.5  # seconds by which a whole file's packets may end before its header says
+LONGEST_FRAME = 10  # seconds; FFmpeg too takes a longer step in a stream for a new clip
+STEADY_PACKETS = 16  # once so many in a row have given a frame each, the rest are trusted to
 
 
-def video_footage(path: Path) -> Footage:
+class _Clip(NamedTuple):
+    """Frames on one clock. A transport stream may be several, joined end to end."""
+
+    times: list[int]  # microseconds
+    matrix: NDArray[np.float64]
+
+
+def video_footage(path: Path, bit_depth: int | None) -> Footage:
     """Times count from the first frame. One pass over the packets refuses a cut file at once."""
-    with reading(path, "a video"), _open(path) as container:
-        if not container.streams.video:
-            raise ValueError("it has no video stream")
-        stream = container.streams.video[0]
+    with _open(path) as container:
+        main = _main_stream(container)
+    with _open(path) as container:
+        stream = container.streams.video[main]
         check_pixel_count(path, stream.width, stream.height)
-        times: list[int] = []
-        end = 0.0
-        for packet in container.demux():
-            if packet.is_corrupt:
-                raise ValueError(f"it is cut short or damaged after {len(times)} frames")
-            stamp = packet.dts if packet.pts is None else packet.pts
-            seconds = float((stamp or 0) * packet.time_base)
-            end = max(end, seconds + float((packet.duration or 0) * packet.time_base))
-            if packet.stream is stream and packet.size and not packet.is_discard:
-                times.append(round(seconds * 1e6))
-        duration = (container.duration or 0) / av.time_base
-        if end < duration - DURATION_SLACK:
-            raise ValueError(f"it is cut short, at {end:.1f} s of {duration:.1f} s")
-    times.sort()
-    names = [f"{index:06d}" for index in range(len(times))]
+        surveyed = (_survey(stream, packets) for packets in _clips(container, stream))
+        if not (clips := [clip for clip in surveyed if clip.times]):
+            raise ValueError("it has no key frame to start from")
+        shape = stream.sample_aspect_ratio or Fraction(1)
+    times = _joined([clip.times for clip in clips])
+    loaders = partial(_loaders, Display(path, shape, clips[0].matrix, bit_depth), main)
     timed = len(set(times)) == len(times)  # a bare H.264 stream is not
-    return Footage(names, partial(_loaders, path), [t - times[0] for t in times] if timed else None)
+    return Footage(numbered(len(times)), loaders, times if timed else None)
 
 
-def _open(path: Path) -> InputContainer:
+@contextmanager
+def _open(path: Path) -> Iterator[InputContainer]:
     # A playlist must not make FFmpeg reach for the network.
-    return av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
+    local = {"protocol_whitelist": "file"}
+    with reading(path, "a video"), av.open(str(path.absolute()), options=local) as container:
+        yield container
 
 
-def _loaders(path: Path, indices: range) -> Iterator[Callable[[], Pixels]]:
-    with reading(path, "a video"), _open(path) as container:
-        frames = islice(container.decode(video=0), indices.start, indices.stop, indices.step)
+def _main_stream(container: InputContainer) -> int:
+    """Which of its video streams: one that moves, unlike a cover; the default; the largest."""
+    streams = container.streams.video
+    if not streams:
+        raise ValueError("it has no video stream")
+    if len(streams) == 1:
+        return 0
+    lengths = Counter(packet.stream.index for packet in container.demux(*streams) if packet.size)
+    ranks = [
+        (
+            lengths[stream.index] > 1 and Disposition.attached_pic not in stream.disposition,
+            Disposition.default in stream.disposition,
+            stream.width * stream.height,
+        )
+        for stream in streams
+    ]
+    return ranks.index(max(ranks))
+
+
+def _clips(container: InputContainer, stream: av.VideoStream) -> Iterator[Iterator[av.Packet]]:
+    """The stream's packets, parted where its clock restarts, each part from its first key frame."""
+    joinable = bool(container.format.flags & Flags.ts_discont.value)
+    clip, last = 0, None
+
+    def clip_of(packet: av.Packet) -> int:
+        nonlocal clip, last
+        if joinable and packet.dts is not None:
+            now = packet.dts * packet.time_base
+            clip += last is not None and not 0 <= now - last <= LONGEST_FRAME
+            last = now
+        return clip
+
+    # A joinable format states no length and calls a join corrupt: its damage shows in decoding.
+    packets = container.demux(stream) if joinable else _whole(container)
+    ours = (packet for packet in packets if packet.stream is stream and packet.size)
+    for _, group in groupby(ours, clip_of):
+        yield dropwhile(lambda packet: not packet.is_keyframe, group)
+
+
+def _whole(container: InputContainer) -> Iterator[av.Packet]:
+    """Every stream's packets, or an error if they fall short of the header's length."""
+    end = 0.0
+    for packet in container.demux():
+        if packet.is_corrupt:
+            raise ValueError(f"it is cut short or damaged at {end:.1f} s")
+        end = max(end, _seconds(packet) + float((packet.duration or 0) * packet.time_base))
+        yield packet
+    duration = (container.duration or 0) / av.time_base
+    if end < duration - DURATION_SLACK:
+        raise ValueError(f"it is cut short, at {end:.1f} s of {duration:.1f} s")
+
+
+def _seconds(packet: av.Packet) -> float:
+    stamp = packet.dts if packet.pts is None else packet.pts
+    return float((stamp or 0) * packet.time_base)
+
+
+def _survey(stream: av.VideoStream, packets: Iterator[av.Packet]) -> _Clip:
+    """Decodes no more than it takes to learn which packets give no frame.
+
+    Those refer to a picture from before the start, or are the second fields of interlaced frames.
+    """
+    stamps: list[float] = []
+
+    def opening() -> Iterator[av.VideoFrame]:
+        steady = 0
+        while steady < STEADY_PACKETS and (packet := next(packets, None)) is not None:
+            stamps.append(_seconds(packet))
+            packet.pts = len(stamps) - 1  # which the decoder hands on to the packet's frame
+            frames = stream.decode(packet)
+            steady = steady + 1 if len(frames) == 1 else 0
+            yield from frames
+        yield from _drain(stream)
+
+    shown, matrix = [], np.eye(2)
+    for frame in opening():
+        if not shown:
+            matrix = display_matrix(frame)
+        shown.append(stamps[frame.pts or 0])
+    shown += [_seconds(packet) for packet in packets if not packet.is_discard]
+    return _Clip(sorted(round(1e6 * seconds) for seconds in shown), matrix)
+
+
+def _drain(stream: av.VideoStream) -> list[av.VideoFrame]:
+    """The frames that the decoder holds back. It is then ready for another clip."""
+    frames = stream.decode(None)
+    stream.codec_context.flush_buffers()
+    return frames
+
+
+def _joined(clips: Iterable[list[int]]) -> list[int]:
+    """Each clip starts one frame after the end of the one before."""
+    times: list[int] = []
+    for clip in clips:
+        last_two = times[-2:] if len(times) > 1 else clip[:2]
+        start = times[-1] + last_two[-1] - last_two[0] if times else 0
+        times += [time - clip[0] + start for time in clip]
+    return times
+
+
+def _loaders(display: Display, main: int, indices: range) -> Iterator[Loader]:
+    with _open(display.path) as container:
+        stream = container.streams.video[main]
+        decoded = chain.from_iterable(_decode(stream, clip) for clip in _clips(container, stream))
+        frames = islice(decoded, indices.start, indices.stop, indices.step)
         for index in indices:
             frame = next(frames, None)
             if frame is None or frame.is_corrupt:
                 raise ValueError(f"frame {index} is damaged")
-            yield partial(_upright, frame)
+            yield partial(display.show, frame)
 
 
-def _upright(frame: av.VideoFrame) -> Pixels:
-    pixels = frame.to_ndarray(format="rgb24")
-    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
+def _decode(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+    for packet in packets:
+        yield from stream.decode(packet)
+    yield from _drain(stream)

@@ -21,6 +21,7 @@ from tests.sw.helpers import (
     write_events,
     write_sequence,
 )
+from tests.sw.readers.inputs import only
 
 ZIPS = (
     "{0}_images_rectified_left",
@@ -65,11 +66,6 @@ LAYOUTS = {
 @pytest.fixture
 def sequence(tmp_path):
     return write_sequence(tmp_path / "données [DSEC] 2")
-
-
-def only(path, **options):
-    (recording,) = open_recordings(path, **options)
-    return recording
 
 
 def test_real_event_counts(real_data):
@@ -215,7 +211,7 @@ def test_a_calibration_cut_inside_a_number(real_data, tmp_path):
     ("damage", "cause"),
     [
         (cut, "truncated"),
-        (lambda path: h5py.File(path, "w").close(), "an entry is missing"),
+        (lambda path: h5py.File(path, "w").close(), "has no events where DSEC"),
         (lambda path: write_events(path, [(640, 3, 300)]), "outside a 640x480 sensor"),
         (lambda path: write_events(path, [(1, 1, t) for t in (300, 9**6, *[400] * 9)]), "order"),
     ],

@@ -7,6 +7,7 @@ from segsnn.sw.frames import resize
 from segsnn.sw.readers.images import read_image
 from segsnn.sw.readers.recording import open_recordings
 from tests.sw.helpers import cut, noise, report, write_images
+from tests.sw.readers.inputs import only, picture, place_of_bar
 
 RGB = noise(0)
 GREY = RGB[..., 0]
@@ -84,3 +85,97 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, refused, side):
     (tmp_path / "huge.ppm").write_text(f"P6 {side} {side} 255 ")
     message = refused(tmp_path / "huge.ppm")
     assert "huge.ppm" in message and "limit" in message
+
+
+def write_deep(path, values):
+    cv2.imwrite(path, values[..., ::-1] if values.ndim == 3 else values)
+    return path
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("name", ["grey.png", "grey.tif", "grey.pgm", "a.png", "a.tif", "a.ppm"])
+def test_a_sensors_bits_stored_in_16(tmp_path, name, bits):
+    stored, plain = (GREY, AS_RGB) if name.startswith("grey") else (RGB, RGB)
+    path = write_deep(tmp_path / name, stored.astype(np.uint16) << (bits - 8))
+    assert np.array_equal(read_image(path, bits), plain)
+    with pytest.raises(ValueError, match=r"nearly black: .* bit_depth"):
+        read_image(path)
+    with pytest.raises(ValueError, match=f"too many for bit_depth={bits - 1}"):
+        read_image(path, bits - 1)
+
+
+def test_12_bits_give_the_8_bit_pictures_mask(tmp_path, run, refused, out):
+    Image.fromarray(GREY).save(path := tmp_path / "a.png")
+    assert run(path).status == 0
+    wanted = (out / "masks/a.png").read_bytes()
+    assert "--bit-depth" in refused(write_deep(path, GREY.astype(np.uint16) * 16))
+    assert run(path, "--bit-depth", 12).status == 0
+    assert (out / "masks/a.png").read_bytes() == wanted
+
+
+def test_a_depth_that_the_file_states(tmp_path):
+    values = GREY.astype(np.uint16) * 16 + 8
+    Image.fromarray(values).save(tmp_path / "a.tif", tiffinfo={ExifTags.Base.MaxSampleValue: 4095})
+    (tmp_path / "a.pgm").write_bytes(b"P5 48 32 4095 " + values.astype(">u2").tobytes())
+    for name in ("a.tif", "a.pgm"):
+        assert np.array_equal(read_image(tmp_path / name), AS_RGB)
+
+
+def test_a_dark_picture_widened_to_16_bits(tmp_path):
+    path = write_deep(tmp_path / "a.png", (GREY // 32).astype(np.uint16) * 257)
+    assert np.array_equal(read_image(path), AS_RGB // 32)
+
+
+def write_pages(path, count=6, **options):
+    first, *rest = (Image.fromarray(picture(index)) for index in range(count))
+    first.save(path, save_all=True, append_images=rest, **options)
+    return path
+
+
+def bars(recording):
+    return {frame.name: place_of_bar(frame.pixels) for frame in recording}
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".webp", ".avif", ".gif"])
+def test_a_file_of_several_pictures(tmp_path, suffix):
+    path = write_pages(tmp_path / f"a{suffix}", duration=[50, 50, 100, 50, 200, 50])
+    assert bars(only(path)) == {f"{index:06d}": index for index in range(6)}
+    some = only(path, frames=slice(1, None, 2))
+    assert bars(some) == {"000001": 1, "000003": 3, "000005": 5}
+    assert some.times == (None if suffix == ".tif" else [50_000, 200_000, 450_000])
+
+
+def test_pages_of_12_bit_colour(tmp_path):
+    pages = [noise(seed) for seed in range(3)]
+    cv2.imwritemulti(tmp_path / "a.tif", [page[..., ::-1].astype(np.uint16) * 16 for page in pages])
+    assert np.array_equal([each.pixels for each in only(tmp_path / "a.tif", bit_depth=12)], pages)
+
+
+def test_several_pictures_in_a_folder(tmp_path, run, refused, out):
+    (folder := tmp_path / "in").mkdir()
+    write_pages(folder / "a.tif", 2)
+    write_pages(folder / "b.jpg", 2, format="MPO")
+    write_pages(folder / "c.png", 3, default_image=True)
+    wanted = {"a_000000": 0, "a_000001": 1, "b": 0, "c_000000": 1, "c_000001": 2}
+    assert bars(only(folder)) == wanted
+    assert run(folder).status == 0
+    assert {path.stem for path in out.glob("masks/*")} == wanted.keys()
+    assert "share the mask a_000001.png" in refused(write_images(folder, ["a_000001.png"]))
+
+
+def test_a_tiffs_thumbnail_is_no_frame(tmp_path):
+    thumbnail = Image.new("RGB", (16, 16))
+    thumbnail.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    Image.fromarray(picture(3)).save(tmp_path / "a.tif", save_all=True, append_images=[thumbnail])
+    assert bars(only(tmp_path / "a.tif")) == {"a": 3}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".webp"])
+def test_a_truncated_file_of_several_pictures(tmp_path, refused, suffix):
+    assert "cannot be read" in refused(cut(write_pages(tmp_path / f"a{suffix}"), 0.6))
+
+
+def test_a_broken_image_that_is_not_selected(tmp_path):
+    (write_images(tmp_path, ["1.png"]) / "2.png").touch()
+    assert [frame.name for frame in only(tmp_path, frames=slice(1))] == ["1"]

@@ -1,28 +1,18 @@
-"""Video files, and the events that may go with them."""
+"""Video files, as a player shows them."""
 
-import sys
+import struct
+from fractions import Fraction
 
 import av
-import faery
 import numpy as np
 import pytest
+from av.stream import Disposition
 
-from segsnn.sw.readers.events import EventSimulator
 from segsnn.sw.readers.recording import open_recordings
-from tests.sw.helpers import contents, cut, report, write_events, write_images, write_video
+from tests.sw.helpers import cut, write_video
+from tests.sw.readers.inputs import only, picture, place_of_bar, write_clip, write_columns
 
-
-def write_camera_file(path, events, size, version="evt3"):
-    x, y, t = np.array(events).T
-    array = np.zeros(len(t), faery.EVENTS_DTYPE)
-    array["x"], array["y"], array["t"] = x, y, t
-    faery.events_stream_from_array(array, size).to_file(path, version=version, zero_t0=False)
-    return path
-
-
-def positions(path, **options):
-    (recording,) = open_recordings(path, **options)
-    return [np.stack(frame.events, -1).tolist() for frame in recording]
+KEY_EVERY_8 = {"g": "8", "bf": "0", "sc_threshold": "0"}
 
 
 @pytest.mark.parametrize("name", ["drive.mp4", "vidéo 1.MKV", "12:30.avi"])
@@ -56,89 +46,162 @@ def test_real_video(real_data):
     assert next(iter(recording)).pixels.shape == (360, 640, 3)
 
 
-@pytest.mark.parametrize("version", ["evt2", "evt3"])
-def test_events_start_with_the_video_and_are_scaled_to_it(tmp_path, version):
-    events = [(0, 0, 7_000_000), (127, 95, 7_039_999), (21, 10, 7_040_000), (5, 5, 7_130_000)]
-    file = write_camera_file(tmp_path / "events.raw", events, (128, 96), version)
-    found = positions(write_video(tmp_path / "a.mp4"), events=file, frames=slice(6))
-    assert found == [[], [[0, 0], [63, 47]], [[10, 5]], [], [[2, 2]], []]
+def set_matrix(path, a, b, c, d):
+    data = bytearray(path.read_bytes())
+    at = data.index(b"tkhd") + 44
+    fixed = [round(value * 2**16) for value in (a, b, 0, c, d, 0, 0, 0)]
+    data[at : at + 36] = struct.pack(">9i", *fixed, 1 << 30)
+    path.write_bytes(data)
 
 
-def test_events_of_another_shape_are_refused(tmp_path, refused):
-    file = write_camera_file(tmp_path / "events.raw", [(1, 1, 1)], (1280, 720))
-    message = refused(write_video(tmp_path / "a.mp4"), "--events", file)
-    assert "events.raw is from a 1280x720 sensor" in message and "64x48 frames" in message
+def without_first_packets(whole, count):
+    path = whole.with_stem("cut")
+    with av.open(whole) as source, av.open(path, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in [packet for packet in source.demux() if packet.size][count:]:
+            packet.stream = stream
+            target.mux(packet)
+    return path
 
 
-def test_images_need_times_to_go_with_events(tmp_path, refused):
-    folder = write_images(tmp_path / "in", ["1.png", "2.png", "3.png"])
-    write_events(file := tmp_path / "events.h5", [(1, 2, 10), (3, 4, 20), (47, 31, 29)], 1000)
-    assert "give --times" in refused(folder, "--events", file)
-    (times := tmp_path / "times.txt").write_text("1015\n1025\n1030\n")
-    assert positions(folder, events=file, times=times) == [[], [[3, 4]], [[47, 31]]]
+def bars(recording):
+    return [place_of_bar(frame.pixels) for frame in recording]
 
 
-def test_real_evt3_events_whose_header_gives_no_size(real_data):
-    video, file = real_data("video/highway.mp4"), real_data("events/driving_evt3.raw")
-    first, second, third = positions(video, events=file, frames=slice(3))
-    assert (len(first), len(second), len(third)) == (0, 219_596, 0)
-    assert np.max(second, 0).tolist() == [639, 359]
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((-1, 0, 0, -1), lambda pixels: np.rot90(pixels, 2)),
+        ((0, -1, 1, 0), np.rot90),
+        ((0, 1, -1, 0), lambda pixels: np.rot90(pixels, -1)),
+        ((0, 1, 1, 0), lambda pixels: pixels.swapaxes(0, 1)),
+        ((0, -1, -1, 0), lambda pixels: np.rot90(pixels, 2).swapaxes(0, 1)),
+    ],
+)
+def test_every_turn_and_mirror(tmp_path, matrix, shown):
+    path = write_clip(tmp_path / "a.mp4", count=2)
+    stored = [frame.pixels for frame in only(path)]
+    set_matrix(path, *matrix)
+    assert np.array_equal([frame.pixels for frame in only(path)], [*map(shown, stored)])
 
 
-def test_real_aedat4_brings_its_frames(real_data, refused, tmp_path):
-    path = real_data("events/street_davis346.aedat4")
-    (recording,) = open_recordings(path)
-    assert [frame.pixels.shape for frame in recording] == [(260, 346, 3)] * 4
-    t = faery.events_stream_from_file(path).to_array()["t"].astype(np.int64)
-    wanted = np.histogram(t - 1589163147365215, np.arange(4) * 40_000 - 0.5)[0]
-    assert [len(frame.events.x) for frame in recording] == [0, *wanted]
-    (tmp_path / "cut.aedat4").write_bytes(path.read_bytes()[:250_000])
-    assert "cut.aedat4: cannot be read" in refused(tmp_path / "cut.aedat4")
+def test_a_tilted_video_is_turned_within_its_frame(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", (96, 96), count=1)
+    set_matrix(path, *np.array([1, 1, -1, 1]) / np.sqrt(2))  # 45 degrees clockwise
+    (frame,) = only(path)
+    red, green, _ = frame.pixels[1, 48]
+    assert frame.pixels.shape == (96, 96, 3) and red > 200 > 50 > green
 
 
-def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, refused, monkeypatch):
-    monkeypatch.setitem(sys.modules, "faery", None)
-    (tmp_path / "a.aedat4").touch()
-    assert "pip install faery" in refused(tmp_path / "a.aedat4")
+@pytest.mark.parametrize(
+    ("name", "shape", "matrix", "size"),
+    [
+        ("a.mp4", Fraction(4, 3), None, (96, 160)),
+        ("a.ts", Fraction(2, 3), None, (96, 80)),
+        ("a.mkv", Fraction(4, 3), None, (96, 160)),
+        ("a.mp4", Fraction(4, 3), (0, 1, -1, 0), (160, 96)),
+        ("a.mp4", None, (2, 0, 0, 1), (96, 240)),
+    ],
+)
+def test_pixels_that_are_not_square(tmp_path, name, shape, matrix, size):
+    path = write_clip(tmp_path / name, (120, 96), count=3, pixel_shape=shape)
+    if matrix:
+        set_matrix(path, *matrix)
+    assert [frame.pixels.shape[:2] for frame in only(path)] == [size] * 3
 
 
-def test_simulated_events_follow_log_intensity_and_keep_the_remainder():
-    simulate = EventSimulator()
-
-    def events(level):
-        pixels = np.full((4, 6, 3), 92, np.uint8)
-        pixels[1, 5] = level
-        return np.stack(simulate(pixels), -1).tolist()
-
-    # With the dark level these are 100, 115, 130, 200 and 100, and an event is a factor of 1.22.
-    assert [len(events(level)) for level in (92, 107, 122, 192)] == [0, 0, 1, 2]
-    assert events(90) == [[5, 1]] * 3
+def test_events_fit_the_shape_that_is_shown(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", (120, 96), count=2, pixel_shape=Fraction(4, 3))
+    events = write_columns(tmp_path / "e.h5", [0, 49_000], [0, 319], [0, 191])
+    _, frame = only(path, events=events, sensor_size=(320, 192))
+    assert np.array_equal(frame.events, [[0, 159], [0, 95]])
 
 
-def test_results_say_that_events_are_simulated(tmp_path, run, out):
-    result = run(write_video(tmp_path / "a.mp4"), "--events", "simulate", "--frames", "-2:")
-    assert "gate adaptive on simulated events" in result.stdout
-    assert report(out)["events"] == "simulated"
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.ts", "libx264", KEY_EVERY_8),
+        ("a.ts", "libx264", {"x264-params": "keyint=8:scenecut=0:b-adapt=0:open-gop=1"}),
+        ("a.ts", "libx265", {"x265-params": "keyint=8:scenecut=0:b-adapt=0:log-level=0"}),
+        ("a.ts", "mpeg2video", {"g": "8", "bf": "1"}),
+        ("a.mkv", "libx264", KEY_EVERY_8),
+        ("a.mp4", "libx264", KEY_EVERY_8),
+        ("a.avi", "mpeg4", {"g": "8"}),
+        ("a.webm", "libvpx", {"g": "8", "keyint_min": "8"}),
+    ],
+)
+def test_a_video_that_starts_between_key_frames(tmp_path, name, codec, options):
+    whole = write_clip(tmp_path / name, count=32, codec=codec, options=options)
+    recording = only(without_first_packets(whole, 3))
+    assert bars(recording) == list(range(8, 32))
+    assert recording.times == list(range(0, 24 * 50_000, 50_000))
 
 
-def test_a_run_as_a_video(run, refused, tmp_path, out):
-    folder = write_images(tmp_path / "in", [f"{index}.png" for index in range(3)])
-    assert run(folder, "--events", "simulate", "--threshold", 1000, "--video").status == 0
-    with av.open(out / "video.mp4") as file:
-        pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in file.decode(video=0)]
-    assert [picture.shape[1] for picture in pictures] == [3 * 640] * 3
-    events = [picture[50:400, 660:1260, 1].mean() for picture in pictures]
-    assert events[0] < 5 < 50 < events[1]
-    outlines = [picture[100:300, 1281].mean(axis=0) for picture in pictures]
-    assert outlines[0][2] < 90 < 200 < outlines[0][0]  # yellow where segmented
-    assert np.abs(outlines[1] - outlines[0]).max() > 40
+@pytest.mark.parametrize("options", [KEY_EVERY_8, {}], ids=["no B-frames", "B-frames"])
+@pytest.mark.parametrize("second_start", [0, 24, 9000])
+def test_clips_joined_end_to_end(tmp_path, options, second_start):
+    clips = [
+        write_clip(tmp_path / "clip.ts", options=options, stamps=range(at, at + 24)).read_bytes()
+        for at in (0, second_start)
+    ]
+    (path := tmp_path / "joined.ts").write_bytes(b"".join(clips))
+    recording = only(path)
+    assert bars(recording) == [*range(24)] * 2
+    assert np.diff(recording.times).min() == 50_000 and recording.times[-1] < 49 * 50_000
 
-    before = contents(out)
-    cut(folder / "2.png")
-    assert "2.png" in refused(folder, "--video")
-    assert contents(out).items() >= before.items()
-    assert not list(out.rglob(".*"))
-    assert run(folder, "--frames", ":1").status == 0
-    assert not (out / "video.mp4").exists()
-    (out / "video.mp4").write_text("mine")
-    assert "no run made" in refused(folder, "--frames", ":1", "--video")
+
+def test_a_hole_in_a_transport_stream_is_refused(tmp_path, refused):
+    data = write_video(path := tmp_path / "a.ts").read_bytes()
+    middle = len(data) // 376 * 188
+    path.write_bytes(data[:middle] + data[middle + 5 * 188 :])
+    assert "a.ts: cannot be read as a video" in refused(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.avi", "libx264"), ("a.mpg", "mpeg2video"), ("a.flv", "flv"), ("a.h264", "libx264")],
+)
+def test_other_containers(tmp_path, name, codec):
+    assert bars(only(write_clip(tmp_path / name, count=24, codec=codec))) == list(range(24))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_frames_keep_their_own_times(tmp_path, name):
+    path = write_clip(tmp_path / name, stamps=[0, 1, 2, 6, 7, 20])
+    assert only(path, frames=slice(2, None)).times == [100_000, 300_000, 350_000, 1_000_000]
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "length", "disposition"),
+    [
+        ("a.mkv", 256, 1, Disposition.default),
+        ("a.mp4", 256, 1, Disposition.attached_pic),
+        ("a.mkv", 32, 6, Disposition(0)),
+    ],
+    ids=["a cover as a track", "an attached cover", "a preview"],
+)
+def test_the_main_stream_is_read(tmp_path, name, other, length, disposition):
+    with av.open(path := tmp_path / name, "w") as file:
+        first = file.add_stream("mjpeg", 20, width=other, height=other, pix_fmt="yuvj420p")
+        first.disposition = disposition
+        main = file.add_stream("libx264", 20, width=160, height=96)
+        for stream, count in ((first, length), (main, 6)):
+            for index in range(count):
+                pixels = picture(index, (stream.width, stream.height))
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+            file.mux(stream.encode())
+    assert [frame.pixels.shape for frame in only(path)] == [(96, 160, 3)] * 6
+
+
+@pytest.mark.parametrize(("stored", "depth"), [("gray12le", None), ("gray16le", 12)])
+def test_12_bit_video(tmp_path, refused, stored, depth):
+    grey = picture(3)[..., 1]
+    with av.open(path := tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("ffv1", 20, width=160, height=96, pix_fmt=stored)
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(grey.astype("u2") * 16, stored)))
+        file.mux(stream.encode())
+    (frame,) = only(path, bit_depth=depth)
+    assert np.abs(frame.pixels[..., 1] - grey.astype(int)).max() <= 1
+    assert not depth or "--bit-depth" in refused(path)

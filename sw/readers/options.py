@@ -1,0 +1,48 @@
+"""What a user may say of files that do not say it themselves."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, get_args
+
+from segsnn.golden.errors import InputError, Option
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Encoding = Literal["evt2", "evt3"]
+
+TIME_UNITS: dict[TimeUnit, Fraction] = {  # in microseconds
+    "s": Fraction(10**6),
+    "ms": Fraction(1000),
+    "us": Fraction(1),
+    "ns": Fraction(1, 1000),
+}
+ENCODINGS: tuple[Encoding, ...] = get_args(Encoding)
+BIT_DEPTHS = range(8, 17)
+MAX_SENSOR_SIDE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Formats:
+    """The keywords of `open_recordings` of the same names."""
+
+    bit_depth: int | None
+    sensor_size: tuple[int, int] | None
+    time_unit: TimeUnit | None
+    frame_time_unit: TimeUnit | None
+    encoding: Encoding | None
+
+    def __post_init__(self) -> None:
+        choices = {
+            "bit_depth": BIT_DEPTHS,
+            "time_unit": TIME_UNITS,
+            "frame_time_unit": TIME_UNITS,
+            "encoding": ENCODINGS,
+        }
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in (None, *allowed):
+                listed = ", ".join(map(str, allowed))
+                raise InputError(f"{Option(name)} must be one of {listed}, not {value}")
+        if self.sensor_size and not all(0 < side <= MAX_SENSOR_SIDE for side in self.sensor_size):
+            raise InputError(
+                f"{Option('sensor_size', self.sensor_size)}: "
+                f"each side must be 1 to {MAX_SENSOR_SIDE}"
+            )

@@ -1,0 +1,71 @@
+"""A file of events as packets in order of time, whatever its format."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.errors import InputError
+from segsnn.sw.frames import Size
+
+JITTER = 1000  # microseconds by which an event may be stored after later ones
+
+
+class Packet(NamedTuple):
+    """Events as the sensor gave them."""
+
+    t: NDArray[np.int64]  # microseconds
+    x: NDArray[np.integer]
+    y: NDArray[np.integer]
+
+    def take(self, which: slice | NDArray) -> "Packet":
+        return Packet(*(column[which] for column in self))
+
+
+class Survey(NamedTuple):
+    span: tuple[int, int]  # the first and last event's time
+    events: int
+    reach: Size  # the smallest sensor that holds them
+
+
+class EventFile(NamedTuple):
+    path: Path
+    packets: Callable[[int], Iterator[Packet]]  # from an event before that time, if there is one
+    survey: Survey
+    size: Size | None  # of the sensor, where the file tells
+    presumed_unit: str | None  # of its times, where the file does not tell
+
+
+def in_order(path: Path, packets: Iterable[Packet]) -> Iterator[Packet]:
+    """Without the empty ones, and with times that never fall."""
+    last = np.iinfo(np.int64).min
+    for packet in (each for each in packets if len(each.t)):
+        if packet.t[0] < last or (packet.t[1:] < packet.t[:-1]).any():
+            latest = np.maximum.accumulate(packet.t.clip(min=last))
+            if (late := latest - packet.t > JITTER).any():
+                raise InputError(f"{path}: times are out of order after {latest[late][0]} us")
+            packet = packet._replace(t=packet.t.clip(min=last))
+            packet = packet.take(packet.t.argsort(kind="stable"))
+        last = packet.t[-1]
+        yield packet
+
+
+def survey(path: Path, packets: Iterable[Packet]) -> Survey:
+    first, last, events, width, height = None, 0, 0, 0, 0
+    for t, x, y in packets:
+        first, last = int(t[0]) if first is None else first, int(t[-1])
+        events += len(t)
+        width, height = max(width, int(x.max()) + 1), max(height, int(y.max()) + 1)
+    if first is None:
+        raise InputError(f"{path} holds no events")
+    return Survey((first, last), events, (width, height))
+
+
+def whole_pixels(path: Path, places: NDArray) -> NDArray[np.integer]:
+    if places.dtype.kind != "f":
+        return places
+    if not (np.abs(places) < 2**31).all():
+        raise InputError(f"{path}: an event's x or y is not a pixel's number")
+    return places.astype(np.int32)
