@@ -16,6 +16,7 @@ import numpy as np
 from amaranth.lib import wiring
 
 from segsnn.boards.cache import cached, gateware_key
+from segsnn.boards.catalog import BOARDS
 from segsnn.boards.clocks import LINK_HZ
 from segsnn.boards.ethernet import Address
 from segsnn.boards.top import Board, design_files
@@ -25,17 +26,19 @@ from segsnn.sim.netlist import NETLIST_TUNING, netlist_files
 from segsnn.sim.verilator import Simulation, own_files
 from segsnn.sim.wires import Peer, Rgmii, Samples, Uart, arp_request, udp_frame, udp_payload
 
-_MTU_PAYLOAD = 1472
 _QUIET_STEPS = 20  # after which time stands still, since a waiting host keeps asking
 
 
 def _accelerator_board(board: Board, address: Address) -> dict[str, str]:
+    """A supported board follows from the package's sources, so its Verilog can be cached."""
+
     def convert(folder: Path) -> None:
-        for name, text in design_files(board, Accelerator(), address, verilog=True).items():
+        core = Accelerator(board.core)
+        for name, text in design_files(board, core, address, verilog=True).items():
             (folder / name).write_text(text)
 
     libraries = map(metadata.version, ("amaranth-boards", "liteeth", "litex", "migen"))
-    key = [board.name, board.clock_hz, *libraries, gateware_key("segsnn.hw", "segsnn.boards")]
+    key = [board.name, *libraries, gateware_key("segsnn.hw", "segsnn.boards")]
     files = sorted(cached("verilog", key, convert).glob("*.v"))
     return {file.name: file.read_text() for file in files}
 
@@ -54,17 +57,19 @@ class EmulatedBoard:
         self.seconds = 0.0  # simulated, since it was ready
         self.led_pins = 0  # their levels, the first LED's in bit 0
         if netlist:
-            sources = netlist_files(board, core or Accelerator(), address)
-        elif core:
-            sources = design_files(board, core, address, verilog=True)
+            sources = netlist_files(board, core or Accelerator(board.core), address)
+        elif core or board not in BOARDS.values():
+            sources = design_files(board, core or Accelerator(board.core), address, verilog=True)
         else:
             sources = _accelerator_board(board, address)
-        leds = sorted(set(re.findall(r"output (\w*led_\d\w*__io);", "".join(sources.values()))))
-        ports = [self.wire.ports, *(f".{led}(outputs[{8 + n}])" for n, led in enumerate(leds))]
+        pins = set(re.findall(r"output (\w+)__io;", "".join(sources.values())))
+        pins = {pin for pin in pins if pin not in self.wire.ports}
+        self._side_pins = sorted(pins, key=lambda pin: ("led_" not in pin, pin))[:8]
+        ports = [f".{pin}__io(outputs[{8 + n}])" for n, pin in enumerate(self._side_pins)]
         sources["top.v"] = f"""
             module top(input link_clock, core_clock, locked, input [7:0] inputs,
                        output [15:0] outputs);
-              board board({", ".join(ports)});
+              board board({", ".join([self.wire.ports, *ports])});
             endmodule"""
         sources |= own_files("cells.v")
         tuning = NETLIST_TUNING if netlist else ()
@@ -97,15 +102,26 @@ class EmulatedBoard:
         self.seconds += len(samples) / self.wire.sample_hz
         return self.wire.decode(self._run(samples, self._clocks))
 
+    def watch(self, seconds: float, every: float) -> dict[str, Samples]:
+        """The levels of the output pins beside the wire, by name, while only the link runs."""
+        clocks = self._clocks * np.array([[1], [1], [1000]])
+        clocks[0] = round(every * 1e12)
+        outputs = self._outputs(np.resize(self.wire.idle, round(seconds / every)), clocks, True)
+        levels = (outputs >> 8).astype(np.uint8)
+        return {pin: levels >> n & 1 for n, pin in enumerate(self._side_pins)}
+
     def datagram(self, source: Peer, payload: bytes) -> bytes:
         """The Ethernet frame that brings `payload` to the board."""
         return udp_frame(source, self._mac, self._peer, payload)
 
     def _run(self, samples: Samples, clocks: np.ndarray, *, locked: bool = True) -> Samples:
+        return self._outputs(samples, clocks, locked).astype(np.uint8)
+
+    def _outputs(self, samples: Samples, clocks: np.ndarray, locked: bool) -> np.ndarray:
         outputs = np.empty(len(samples), np.uint16)
         self._simulation.call("play", clocks, locked, samples, outputs, len(samples))
         self.led_pins = int(outputs[-1] >> 8)
-        return outputs.astype(np.uint8)
+        return outputs
 
 
 class Server:
@@ -144,7 +160,7 @@ class Server:
     def _read(self, board: EmulatedBoard) -> bytes:
         if not self._socket:
             return os.read(self._descriptor, 256)
-        payload, source = self._socket.recvfrom(_MTU_PAYLOAD)
+        payload, source = self._socket.recvfrom(2**16)
         return board.datagram(source, payload)
 
     def _write(self, octets: bytes) -> None:

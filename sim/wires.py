@@ -16,6 +16,7 @@ Peer = tuple[str, int]
 HOST_MAC = bytes.fromhex("020000000001")
 _PREAMBLE = b"\x55" * 7 + b"\xd5"
 _GAP = 12  # bytes between frames
+LONGEST_FRAME = 14 + 1500  # without its check sequence
 _IPV4, _ARP, _UDP = b"\x08\x00", b"\x08\x06", 17
 _DATAGRAM = struct.Struct("!BBHIBBH4s4sHHHH")  # the IPv4 header, and UDP's
 
@@ -38,6 +39,9 @@ class Rgmii:
         self.partial: Samples = np.empty(0, np.uint8)
 
     def encode(self, frame: bytes) -> Samples:
+        """No network card sends a frame that is too long, so such a one is lost."""
+        if len(frame) > LONGEST_FRAME:
+            return self.idle[: 2 * _GAP]
         frame = frame.ljust(60, b"\0")
         return self.encode_raw(_PREAMBLE + frame + zlib.crc32(frame).to_bytes(4, "little"))
 
@@ -56,6 +60,8 @@ class Rgmii:
             burst = samples[start:stop] & ~np.uint8(self.RUNNING)
             octets = (burst[:-1:2] & 15 | burst[1::2] << 4).tobytes()
             frame = octets[len(_PREAMBLE) : -4]
+            if len(frame) > LONGEST_FRAME:
+                raise RuntimeError(f"the board sent {len(frame)} bytes, too many for Ethernet")
             if not np.array_equal(burst, self.encode(frame)[: -2 * _GAP]):
                 raise RuntimeError(f"the board sent a malformed Ethernet frame: {octets.hex()}")
             frames.append(frame)
@@ -116,7 +122,7 @@ def udp_payload(frame: bytes) -> tuple[Peer, Peer, bytes] | None:
         _DATAGRAM.unpack_from(frame, 14)
     )
     found = (frame[:6], frame[12:14], version, protocol, _ip_sum(frame[14:]), size - udp_size)
-    if found != (HOST_MAC, _IPV4, 0x45, _UDP, 0, 20):
+    if found != (HOST_MAC, _IPV4, 0x45, _UDP, 0, 20) or len(frame) > LONGEST_FRAME:
         return None
     payload = frame[14 + _DATAGRAM.size : 14 + size]
     return (str(IPv4Address(ips[0])), source), (str(IPv4Address(ips[1])), destination), payload

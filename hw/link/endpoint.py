@@ -1,15 +1,19 @@
 """The device's end of the link: sessions, and a buffer for each direction."""
 
-from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal, Value
-from amaranth.lib import data, memory, stream, wiring
+from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value
+from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from segsnn.hw.link.packer import Packer
 from segsnn.hw.link.packets import (
+    ANSWER_PAYLOAD,
+    ANSWER_WORDS,
     COMMAND_WORDS,
     CRC32,
     LINK_VERSION,
-    MAX_PAYLOAD,
+    MAX_PACKET,
     REPLY_WORDS,
+    REQUEST_WORDS,
     Answer,
     Ask,
     Beat,
@@ -17,9 +21,6 @@ from segsnn.hw.link.packets import (
     Status,
 )
 from segsnn.hw.protocol import Reply
-
-_REQUEST_WORDS = data.Layout.cast(Request).size // 32
-_ANSWER_WORDS = data.Layout.cast(Answer).size // 32
 
 
 def packet_port(address_bits: int) -> wiring.Signature:
@@ -30,7 +31,7 @@ def packet_port(address_bits: int) -> wiring.Signature:
             "sender": Out(address_bits),  # valid with a packet's first word
             "outgoing": In(stream.Signature(Beat)),  # has no gaps within a packet
             "recipient": In(address_bits),  # this and `length` hold throughout a packet
-            "length": In(range(_ANSWER_WORDS + MAX_PAYLOAD + 2)),  # in words
+            "length": In(range(MAX_PACKET + 1)),  # in words
         }
     )
 
@@ -80,16 +81,18 @@ class Endpoint(wiring.Component):
         m = Module()
         m.submodules.commands = commands = ResetInserter(self.reset)(_CommandBuffer())
         m.submodules.answers = answers = ResetInserter(self.reset)(_Answerer(self._clock_hz))
+        m.submodules.packer = packer = ResetInserter(self.reset)(Packer())
         m.submodules.crc = crc = CRC32.create()
         wiring.connect(m, commands.words, wiring.flipped(self.commands))
-        wiring.connect(m, wiring.flipped(self.replies), answers.replies)
+        wiring.connect(m, wiring.flipped(self.replies), packer.replies)
+        wiring.connect(m, packer.words, answers.words)
         wiring.connect(m, answers.outgoing, wiring.flipped(self.packets.outgoing))
 
         request, sender = Signal(Request), Signal.like(self.packets.sender)
-        index = Signal(range(_REQUEST_WORDS + 1))
+        index = Signal(range(REQUEST_WORDS + 1))
         ended = Signal()
         beat, valid = self.packets.incoming.payload, self.packets.incoming.valid
-        first, in_payload = valid & (index == 0), index == _REQUEST_WORDS
+        first, in_payload = valid & (index == 0), index == REQUEST_WORDS
         m.d.comb += [crc.start.eq(first), crc.valid.eq(valid), crc.data.eq(beat.word)]
         m.d.sync += ended.eq(valid & beat.last & in_payload)
         with m.If(first):
@@ -200,9 +203,9 @@ class _CommandBuffer(wiring.Component):
 
 
 class _Answerer(wiring.Component):
-    """Holds reply words, of one reply at a time, until they are acknowledged; sends answers."""
+    """Holds the words of packed replies until they are acknowledged, and sends answers."""
 
-    replies: In(stream.Signature(Reply))
+    words: In(stream.Signature(32))
     acknowledge: In(1)
     acknowledged: In(32)
     start: In(1)
@@ -210,7 +213,7 @@ class _Answerer(wiring.Component):
     more: Out(1)  # an answer that starts now leaves words behind
     idle: Out(1)
     outgoing: Out(stream.Signature(Beat))
-    length: Out(range(_ANSWER_WORDS + MAX_PAYLOAD + 2))
+    length: Out(range(MAX_PACKET + 1))
 
     def __init__(self, clock_hz: int) -> None:
         self._clock_hz = clock_hz
@@ -222,28 +225,28 @@ class _Answerer(wiring.Component):
         m.submodules.crc = crc = CRC32.create()
 
         # Counted back from `written`, which keeps the arithmetic narrow.
-        written, complete = Signal(32), Signal()
+        written = Signal(32)
         held, unsent = Signal(range(REPLY_WORDS + 1)), Signal(range(REPLY_WORDS + 1))
-        taken = self.replies.valid & self.replies.ready
-        m.d.comb += self.replies.ready.eq(~complete & (held != REPLY_WORDS))
+        taken = self.words.valid & self.words.ready
+        m.d.comb += self.words.ready.eq(held != REPLY_WORDS)
         with m.If(taken):
-            ring.write(written, self.replies.payload.word)
-            m.d.sync += [written.eq(written + 1), complete.eq(self.replies.payload.last)]
-        with m.Elif(held == 0):
-            m.d.sync += complete.eq(0)
+            ring.write(written, self.words.payload)
+            m.d.sync += written.eq(written + 1)
         missing = (written - self.acknowledged)[:32]
         m.d.sync += held.eq(Mux(self.acknowledge & (missing < held), missing, held) + taken)
 
         epoch = Signal(8)
         yours = (self.header.flags & Status.YOURS) == Status.YOURS
         due = Mux((self.header.epoch != epoch) | (held < unsent), held, unsent)
-        count = Mux(yours, Mux(due > MAX_PAYLOAD, MAX_PAYLOAD, due), 0)
-        m.d.comb += self.more.eq(yours & (due > MAX_PAYLOAD))
+        count = Mux(yours, Mux(due > ANSWER_PAYLOAD, ANSWER_PAYLOAD, due), 0)
+        m.d.comb += self.more.eq(yours & (due > ANSWER_PAYLOAD))
         m.d.sync += unsent.eq(unsent + taken)
 
         taken_header, header = Signal(Answer), Signal(Answer)
+        digest = Signal(32, reset_less=True)  # a word old, so that it goes with `consumed`
         m.d.comb += [
             header.eq(Cat(taken_header.as_value()[:96], self.header.as_value()[96:])),
+            header.digest.eq(digest),
             header.version.eq(LINK_VERSION),
             header.clock_hz.eq(self._clock_hz),
         ]
@@ -251,15 +254,11 @@ class _Answerer(wiring.Component):
         sending = Signal()
         m.d.comb += self.idle.eq(~sending & ~self.outgoing.valid)
         with m.If(self.start):
-            last = yours & complete & (due != 0) & ~self.more
             m.d.sync += [
                 taken_header.eq(self.header),
-                taken_header.flags.eq(
-                    self.header.flags.as_value() | Mux(last, Const(Status.LAST.value), 0)
-                ),
                 taken_header.position.eq(written - due),
                 position.eq(written - due),
-                self.length.eq(_ANSWER_WORDS + 1 + count),
+                self.length.eq(ANSWER_WORDS + 1 + count),
                 index.eq(0),
                 sending.eq(1),
             ]
@@ -268,13 +267,13 @@ class _Answerer(wiring.Component):
 
         advance = ~self.outgoing.valid | self.outgoing.ready
         final = index == self.length - 1
-        fetch = sending & advance & (index >= _ANSWER_WORDS - 1)
+        fetch = sending & advance & (index >= ANSWER_WORDS - 1)
         ring.read(position, fetch)
         header_word = header.as_value().word_select(index[:3], 32)
         m.d.comb += [
             crc.start.eq(index == 0),
             crc.valid.eq(sending & advance),
-            crc.data.eq(Mux(index < _ANSWER_WORDS, header_word, ring.word)),
+            crc.data.eq(Mux(index < ANSWER_WORDS, header_word, ring.word)),
         ]
         with m.If(advance):
             m.d.sync += self.outgoing.valid.eq(sending)
@@ -282,6 +281,7 @@ class _Answerer(wiring.Component):
             m.d.sync += [
                 self.outgoing.payload.word.eq(Mux(final, crc.crc, crc.data)),
                 self.outgoing.payload.last.eq(final),
+                digest.eq(self.header.digest),
                 index.eq(index + 1),
                 position.eq(position + fetch),
                 sending.eq(~final),

@@ -14,7 +14,7 @@ from segsnn.sw.bench.instant_board import region_reply, serve
 from segsnn.sw.bench.report import Row, Table, usable_cores
 from segsnn.sw.bench.setup import Setup
 from segsnn.sw.compiler import Program
-from segsnn.sw.gating.options import PIXEL_FORMATS
+from segsnn.sw.device import PIXEL_FORMATS
 from segsnn.sw.link import connect
 from segsnn.sw.pipeline import Segmenter
 
@@ -40,7 +40,7 @@ def instant_board(reply: bytes, host_core: int, board_core: int) -> Iterator[str
 
 
 def driver(setup: Setup) -> list[Table]:
-    reply = region_reply(setup.mask, len(Program(setup.model, Limits()).tasks))
+    reply = region_reply(setup.mask, Program(setup.model, Limits()).counter_words)
     cores, frames, samples = usable_cores(), LENGTH * setup.count, setup.samples
     rows: list[Row] = []
     for board_core in cores[:2]:

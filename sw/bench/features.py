@@ -13,7 +13,8 @@ from segsnn.sw.bench.footage import dsec_source, write_dsec, write_frames, write
 from segsnn.sw.bench.host import EVENTS
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
-from segsnn.sw.gating.options import Gating, PixelFormat, Policy
+from segsnn.sw.device import PixelFormat
+from segsnn.sw.gating.options import Gating, Policy
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.recording import open_recordings
 

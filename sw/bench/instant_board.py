@@ -16,10 +16,15 @@ from zlib_ng.zlib_ng import crc32
 
 from segsnn.hw.limits import Limits
 from segsnn.hw.link.packets import (
+    ANSWER_PAYLOAD,
     COMMAND_WORDS,
+    END,
     LINK_VERSION,
-    MAX_PAYLOAD,
+    LONG,
+    PIECE_BITS,
+    PIECES,
     REPLY_WORDS,
+    REQUEST_PAYLOAD,
     Ask,
     Status,
 )
@@ -29,15 +34,23 @@ from segsnn.sw.link.codec import ANSWER, CRC, FRAMING_BYTES, FULL_REQUEST_BYTES,
 _UDP_GRO = 104  # Linux's option to receive the datagrams of one send together
 _CLOCK_HZ = 1  # as every region takes one cycle
 _ANSWER, _OPEN, _CLOSE = (flag.value for flag in Ask)
-_IS_OPEN, _YOURS, _GAP, _LAST = (flag.value for flag in Status)
+_IS_OPEN, _YOURS, _GAP = (flag.value for flag in Status)
 
 
-def region_reply(mask: NDArray[np.uint8], tasks: int) -> bytes:
+def region_reply(mask: NDArray[np.uint8], counter_words: int) -> bytes:
     """What the core sends for a region with this mask, with every counter at 1."""
     pixels = mask.ravel().astype(np.int64)
     starts = np.flatnonzero(np.diff(pixels, prepend=-1))
     runs = pixels[starts] | np.diff(starts, append=pixels.size) << Run.as_shape()["length"].offset
-    return np.append(runs, np.ones(1 + 2 * (tasks + 1))).astype("<u4").tobytes()
+    return np.append(runs, np.ones(counter_words)).astype("<u4").tobytes()
+
+
+def _packed(reply: bytes) -> bytes:
+    halves = []
+    for word in np.frombuffer(reply, "<u4").tolist():
+        pieces = [LONG + (word >> PIECE_BITS * n) % 2**PIECE_BITS for n in range(PIECES)]
+        halves += [word] if word < LONG else pieces
+    return np.array(halves + [END] * (2 - len(halves) % 2), "<u2").tobytes()
 
 
 class _Core:
@@ -45,12 +58,11 @@ class _Core:
 
     def __init__(self, reply: bytes) -> None:
         identity = np.array([VERSION, *astuple(Limits())], "<u4").tobytes()
-        self._replies = {Opcode.IDENTIFY: identity, Opcode.SEGMENT: reply}
+        self._replies = {Opcode.IDENTIFY: _packed(identity), Opcode.SEGMENT: _packed(reply)}
         self._decode = functools.cache(self._length_and_reply)
         self._length = self._left = 0  # words of the current command
         self._reply = b""
         self.words = bytearray()  # of replies, from the first that is not acknowledged
-        self.ends: list[int] = []  # the positions where those replies end
         self._total = 0
 
     def _length_and_reply(self, word: bytes) -> tuple[int, bytes]:
@@ -63,10 +75,8 @@ class _Core:
             if not self._left:
                 self._length, self._reply = self._decode(commands[at : at + 4])
                 self._left = self._length
-                if self._reply:
-                    self._total += len(self._reply) // 4
-                    self.ends.append(self._total)
-                    self.words += self._reply
+                self._total += len(self._reply) // 4
+                self.words += self._reply
             taken = min(self._left, (len(commands) - at) // 4)
             self._left, at = self._left - taken, at + 4 * taken
 
@@ -89,7 +99,7 @@ def serve(server: socket.socket, reply: bytes, cpu: int, poll: bool) -> None:
     server.setblocking(not poll)
     buffer = memoryview(bytearray(2**16))
     starts = range(REQUEST.size, len(buffer), FULL_REQUEST_BYTES)
-    payloads = [buffer[at : at + 4 * MAX_PAYLOAD] for at in starts]
+    payloads = [buffer[at : at + 4 * REQUEST_PAYLOAD] for at in starts]
     select.select([server], [], [])
     server.connect(server.recvfrom(1, socket.MSG_PEEK)[1])
     core, owner = _Core(reply), None
@@ -112,7 +122,7 @@ def serve(server: socket.socket, reply: bytes, cpu: int, poll: bool) -> None:
                 return
             activity += 1
             words = b"".join([*payloads[:full], buffer[last + REQUEST.size : size - CRC.size]])
-            ahead = (position - MAX_PAYLOAD * full - received) % 2**32
+            ahead = (position - REQUEST_PAYLOAD * full - received) % 2**32
             if not ahead and len(words) <= 4 * COMMAND_WORDS:
                 core.take(words)
                 received, digest = (received + len(words) // 4) % 2**32, crc32(words, digest)
@@ -120,18 +130,15 @@ def serve(server: socket.socket, reply: bytes, cpu: int, poll: bool) -> None:
             if acknowledged < has <= sent:
                 del core.words[: 4 * (has - acknowledged)]
                 acknowledged = has
-                if has == core.ends[0]:
-                    del core.ends[0]
             if epoch != sent_epoch:
                 sent, sent_epoch = acknowledged, epoch
         if not flags & _ANSWER:
             continue
         due = sent
-        if who == owner and core.ends:
-            due = min(core.written, core.ends[0], acknowledged + REPLY_WORDS)
+        if who == owner:
+            due = min(core.written, acknowledged + REPLY_WORDS)
         while True:
-            start, sent = sent, min(sent + MAX_PAYLOAD, due)
-            status |= _LAST * (start < sent == core.ends[0])
+            start, sent = sent, min(sent + ANSWER_PAYLOAD, due)
             fields = (start, received, received, digest, activity, _CLOCK_HZ)
             payload = core.words[4 * (start - acknowledged) : 4 * (sent - acknowledged)]
             header = ANSWER.pack(who, LINK_VERSION, status, epoch, tag, *fields)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segsnn.golden.errors import InputError
-from segsnn.hw.limits import CORES, DEFAULT_CORE
+from segsnn.hw.limits import CORES, DEFAULT_CORE, Limits
 from segsnn.sw import models
 from segsnn.sw.device import PIXEL_FORMATS
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from segsnn.sw.pipeline import Segmenter
 
 
-def add_device_options(parser: argparse.ArgumentParser) -> None:
+def add_device_options(
+    parser: argparse.ArgumentParser, default_model: str = models.DEFAULT_MODEL
+) -> None:
     parser.add_argument(
         "--device",
         type=_device,
@@ -30,9 +33,9 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--model",
-        default=models.DEFAULT_MODEL,
+        default=default_model,
         metavar="NAME|FILE",
-        help=f"{', '.join(models.SHIPPED)} or a model file; default: {models.DEFAULT_MODEL}",
+        help=f"{', '.join(models.SHIPPED)} or a model file; default: {default_model}",
     )
     parser.add_argument(
         "--core",
@@ -59,17 +62,26 @@ def open_model(args: argparse.Namespace) -> Model:
 
 
 @contextmanager
-def open_segmenter(args: argparse.Namespace) -> Iterator[Segmenter]:
+def open_segmenter(
+    args: argparse.Namespace, model_for: Callable[[Limits], Model] | None = None
+) -> Iterator[Segmenter]:
+    """`model_for` makes a model for the device's core, in place of `--model`."""
     from segsnn.sw.pipeline import Segmenter
 
     if args.waveform and args.device != "sim":
         raise InputError(f"--waveform needs --device sim: {args.device} has no signals to record")
-    model = open_model(args)
+    segmenter = partial(Segmenter, verify=args.verify, pixels=args.pixels)
     if args.device == "golden":
-        yield Segmenter(model=model, verify=args.verify, pixels=args.pixels)
-    else:
+        yield segmenter(model=model_for(CORES[args.core]) if model_for else open_model(args))
+    elif model_for:
+        from segsnn.sw.device.driver import identify
+
         with closing(_connect(args)) as pipe:
-            yield Segmenter(pipe, model=model, verify=args.verify, pixels=args.pixels)
+            yield segmenter(pipe, model=model_for(identify(pipe)))
+    else:
+        model = open_model(args)  # which may be refused before a simulator is compiled
+        with closing(_connect(args)) as pipe:
+            yield segmenter(pipe, model=model)
 
 
 def _connect(args: argparse.Namespace) -> Pipe:

@@ -1,6 +1,6 @@
 """Runs a model on the gateware, simulated or on a board."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from weakref import WeakKeyDictionary
 
@@ -70,30 +70,27 @@ class Accelerator:
         return self.submit(regions)()
 
     def submit(self, regions: Sequence[Image]) -> Pending:
-        if not regions:
-            return list
         self._load_weights()
-        commands: list[bytes | memoryview] = []
-        form = self._loaded.form
-        for region in regions:
-            height, width, _ = region.shape
-            if form != (form := (width, height, form_of(region))):
-                commands.append(self._program.region_commands(*form))
-            words = pixel_words(region)
-            commands += [header(Opcode.SEGMENT, len(words)), words.data]
-        replies = submit_commands(self._pipe, b"".join(commands), len(regions))
-        self._loaded.form = form
-        shapes = [region.shape for region in regions]
-        return lambda: [self._read_region(*pair) for pair in zip(replies(), shapes, strict=True)]
+        pending = [self._submit_region(region) for region in regions]
+        return lambda: [collect() for collect in pending]
+
+    def _submit_region(self, region: Image) -> Callable[[], RegionResult]:
+        """Each goes by itself, which tells a link where the core will pause."""
+        height, width, _ = region.shape
+        if (form := (width, height, form_of(region))) != self._loaded.form:
+            submit_commands(self._pipe, self._program.region_commands(*form), 0)
+            self._loaded.form = form
+        words = pixel_words(region)
+        replies = submit_commands(self._pipe, header(Opcode.SEGMENT, len(words)) + words.data, 1)
+        return lambda: self._read_region(*replies(), width=width, height=height)
 
     def _load_weights(self) -> None:
         if self._loaded.program is not self._program:
             self._pipe.exchange(self._program.weight_commands(), 0)
             self._loaded.program, self._loaded.form = self._program, None
 
-    def _read_region(self, reply: bytes, shape: tuple[int, ...]) -> RegionResult:
+    def _read_region(self, reply: bytes, *, width: int, height: int) -> RegionResult:
         runs, cycles, synaptic_ops, spikes = self._program.read_reply(reply)
-        height, width, _ = shape
         lengths = read_field(Run, "length", runs)
         if lengths.sum() != height * width:
             raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")

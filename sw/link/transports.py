@@ -19,6 +19,7 @@ _UDP_SEGMENT = 103  # Linux's option to cut one send into datagrams of a given s
 _CANNOT_SEGMENT = (errno.EIO, errno.EINVAL, errno.EMSGSIZE)  # on this route or network card
 _POLL_SECONDS = 100e-6
 _SLEEPS_AFTER_A_MISS = 64
+_READ_SECONDS = 0.002  # fixed, since pyserial sets the whole port up again for a new timeout
 
 
 class Transport(Protocol):
@@ -29,7 +30,7 @@ class Transport(Protocol):
         """One packet, or several as `split_burst` parts them."""
 
     def receive(self, timeout: float) -> list[bytes]:
-        """The packets that have arrived, after waiting up to `timeout` seconds for any data."""
+        """The packets that have arrived, after waiting about `timeout` seconds at most."""
 
     def close(self) -> None: ...
 
@@ -48,8 +49,8 @@ def open_transport(url: str) -> Transport:
 
 class UdpTransport:
     advice = (
-        "the board is flashed, its link LED is lit (it needs a gigabit port), the address is the "
-        "one in its build.json, and this machine has an address in the same subnet"
+        "the board is flashed, the port at this end is gigabit and its link LED is lit, the "
+        "address is the one in the board's build.json, and this machine has one in the same subnet"
     )
 
     def __init__(self, url: str) -> None:
@@ -83,17 +84,20 @@ class UdpTransport:
                 self._segment(0)
 
     def receive(self, timeout: float) -> list[bytes]:
-        """Waking from sleep takes much of the time that the credit covers, so poll first.
+        """Waking from sleep takes much of the time that the buffer covers, so poll first.
 
         A miss means a slow device, or one that needs this core, and polling then rests.
         """
-        deadline = 0 if self._sleeps_due else time.perf_counter() + _POLL_SECONDS
-        while not (packets := self._read()):
-            if time.perf_counter() > deadline:
-                self._sleeps_due = (self._sleeps_due - 1) % _SLEEPS_AFTER_A_MISS
-                select.select([self._socket], [], [], timeout)
-                return self._read()
-        return packets
+        brief = timeout < _POLL_SECONDS  # which no sleep could keep to
+        polling = timeout if brief else 0 if self._sleeps_due else _POLL_SECONDS
+        deadline = time.perf_counter() + polling
+        while not (packets := self._read()) and time.perf_counter() < deadline:
+            pass
+        if packets or brief:
+            return packets
+        self._sleeps_due = (self._sleeps_due - 1) % _SLEEPS_AFTER_A_MISS
+        select.select([self._socket], [], [], timeout)
+        return self._read()
 
     def _read(self) -> list[bytes]:
         try:
@@ -110,16 +114,17 @@ class SerialTransport:
 
     def __init__(self, url: str, path: str) -> None:
         self.url = url
-        self._port = serial.Serial(path, BAUD, exclusive=True, timeout=0, write_timeout=5)
+        self._port = serial.Serial(
+            path, BAUD, exclusive=True, timeout=_READ_SECONDS, write_timeout=5
+        )
         self._partial = b""
 
     def send(self, burst: bytes | memoryview) -> None:
         self._port.write(b"".join(map(slip_encode, split_burst(burst))))
 
     def receive(self, timeout: float) -> list[bytes]:
-        if not select.select([self._port], [], [], timeout)[0]:
-            return []
-        *frames, rest = (self._partial + self._port.read(_LONGEST_PACKET)).split(bytes([SLIP_END]))
+        octets = self._port.read(self._port.in_waiting or 1)
+        *frames, rest = (self._partial + octets).split(bytes([SLIP_END]))
         self._partial = rest[-_LONGEST_PACKET:]
         return [slip_decode(frame) for frame in frames]
 

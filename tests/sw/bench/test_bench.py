@@ -107,7 +107,7 @@ def test_the_driver_is_timed_in_both_pixel_formats(bench):
 def test_the_instant_board_speaks_the_link_s_protocol(faults):
     model, core = small_model(), usable_cores()[0]
     mask = noise(0, 160, 90)[..., 0] % 3  # whose runs overflow the reply buffer many times
-    reply = region_reply(mask, len(Program(model, Limits()).tasks))
+    reply = region_reply(mask, Program(model, Limits()).counter_words)
     with instant_board(reply, core, core) as url:
         pipe = Session(FaultyTransport(url, faults, seed=0)) if faults else connect(url)
         with closing(pipe):

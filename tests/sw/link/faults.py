@@ -20,9 +20,11 @@ class FaultyTransport:
 
     FAULTS = ("lose", "corrupt", "repeat", "swap", "replay")
 
-    def __init__(self, url, rate, seed):
-        self._inner, self.rate, self._random = open_transport(url), rate, random.Random(seed)
-        self.url, self.advice, self.close = url, self._inner.advice, self._inner.close
+    def __init__(self, url_or_transport, rate, seed):
+        inner = url_or_transport
+        self._inner = open_transport(inner) if isinstance(inner, str) else inner
+        self.rate, self._random = rate, random.Random(seed)
+        self.url, self.advice, self.close = self._inner.url, self._inner.advice, self._inner.close
         self.faults = Counter()
         self.history = {"out": [], "in": []}
         self._held = {"out": [], "in": []}

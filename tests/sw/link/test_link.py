@@ -1,7 +1,6 @@
-"""Both boards' top levels around the stand-in core, through real sockets and terminals."""
+"""The boards' top levels around the stand-in core, through real sockets and terminals."""
 
 import errno
-import functools
 import random
 import socket
 import time
@@ -9,31 +8,33 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import serial
+from serial.urlhandler.protocol_loop import Serial as Loop
 
 from segsnn.boards.catalog import BOARDS
 from segsnn.golden.errors import InputError
 from segsnn.hw.link.packets import (
+    ANSWER_PAYLOAD,
     COMMAND_WORDS,
+    END,
     LINK_VERSION,
-    MAX_PAYLOAD,
+    MAX_PACKET,
     REPLY_WORDS,
+    REQUEST_PAYLOAD,
     Ask,
     Status,
 )
-from segsnn.sim.emulator import EmulatedBoard, serving
+from segsnn.sim.emulator import serving
 from segsnn.sim.wires import Rgmii, udp_payload
-from segsnn.sw.bench.ethernet import HOST, Cable
+from segsnn.sw.bench.cable import HOST, Cable
 from segsnn.sw.link import LinkError, Session, connect, session
-from segsnn.sw.link.codec import Outbox, decode_answer, encode_request, split_burst
-from tests.stand_in import COPIES_SHIFT, LAST, Conversation, StandIn
+from segsnn.sw.link.codec import Outbox, decode_answer, encode_request, seal, split_burst
+from segsnn.sw.link.transports import open_transport
+from tests.stand_in import COPIES_SHIFT, LAST, VALUE_MASK, Conversation, emulated
 from tests.sw.link.faults import FaultyTransport, malformed_samples
 
-both_boards = pytest.mark.parametrize("board", BOARDS, indirect=True)
-
-
-@functools.cache
-def emulated(name):
-    return EmulatedBoard(BOARDS[name], StandIn())
+NAMES = [name for name in BOARDS if not name.endswith("-r7")]  # which differs only in its pins
+every_board = pytest.mark.parametrize("board", NAMES, indirect=True)
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def opened(board):
     ask(board, Ask.CLOSE)
 
 
-@both_boards
+@every_board
 def test_words_arrive_in_order_and_each_session_starts_afresh(board, url, request):
     for seed in range(2):
         with closing(connect(url)) as pipe:
@@ -82,7 +83,7 @@ def test_words_arrive_in_order_and_each_session_starts_afresh(board, url, reques
             conversation.check(pipe, COMMAND_WORDS + 500)
 
 
-@both_boards
+@every_board
 def test_faults_change_nothing(board, url):
     transport = FaultyTransport(url, 0.08, seed=1)
     conversation = Conversation(1)
@@ -112,30 +113,78 @@ def test_the_link_works_without_segmentation_offload(url, failing, monkeypatch):
 
 @pytest.mark.parametrize("first", [0, 2**32 - 1000])
 def test_requests_made_ahead_equal_those_made_singly(first):
-    words = memoryview(random.Random(0).randbytes(4 * (700 * MAX_PAYLOAD + 7)))
+    words = memoryview(random.Random(0).randbytes(4 * (700 * REQUEST_PAYLOAD + 7)))
     outbox, end = Outbox(9), len(words) // 4
     for packet in (0, 9, 18, 9, 18, 590, 599, 683, 692):  # in order, back after a gap, and ahead
-        start, stop = packet * MAX_PAYLOAD, min((packet + 9) * MAX_PAYLOAD, end)
-        burst = outbox.burst(words[4 * start :], first + start, first + stop, 4, (1, 5, 0, 77))
-        marks = {3: (1, 5, 255), 7: (1, 5, 255), 8: (1, 5, 0)}  # flags, epoch and tag
+        start, stop = packet * REQUEST_PAYLOAD, min((packet + 9) * REQUEST_PAYLOAD, end)
+        questions = [(255, first + start + 4 * REQUEST_PAYLOAD), (0, first + stop)]
+        burst = outbox.burst(words[4 * start :], first + start, questions, 5, 77)
+        marks = {3: (1, 5, 255), 8: (1, 5, 0)}  # flags, epoch and tag
         assert split_burst(burst) == [
             encode_request(
                 *(9, LINK_VERSION, *marks.get(index, (0, 0, 0)), (first + at) % 2**32, 77),
-                payload=words[4 * at : 4 * (at + MAX_PAYLOAD)],
+                payload=words[4 * at : 4 * (at + REQUEST_PAYLOAD)],
             )
-            for index, at in enumerate(range(start, stop, MAX_PAYLOAD))
+            for index, at in enumerate(range(start, stop, REQUEST_PAYLOAD))
         ]
 
 
-def test_ethernet_runs_at_the_wire_s_speed(board):
-    cable = Cable(board, udp_payload)
-    with closing(Session(cable, cable.clock)) as pipe:
-        began = board.seconds
-        Conversation(0).check(pipe, 640 * 440 * 3 // 4, copies=0)
-        assert 1 / (board.seconds - began) > 138  # frames a simulated second
+@every_board
+def test_batches_overlap_under_faults_and_are_collected_in_any_order(board, url):
+    conversation = Conversation(2)
+    with closing(Session(FaultyTransport(url, 0.05, seed=2))) as pipe:
+        sizes = [(700, 1), (1, 3), (300, 2), (2, 1)] * (4 if url.startswith("udp") else 1)
+        batches = [conversation.draw(words, replies, copies=2) for words, replies in sizes]
+        pending = [pipe.submit(commands, len(expected)) for commands, expected in batches]
+        conversation.check(pipe, 10)
+    for collect, (_, expected) in reversed([*zip(pending, batches, strict=True)]):
+        assert collect() == expected
 
 
-@both_boards
+def test_reply_words_of_every_width_arrive(url):
+    wanted = np.array([0, 1, 0x7FFF, 0x8000, 0xFFFF, 0xFF, 0x7FFF, 0x10000], np.int64)
+    with closing(connect(url)) as pipe:
+        total = 0
+        for length in range(1, len(wanted) + 1):  # each word ends a reply, on either half
+            words, sent = [], []
+            for value in wanted[:length]:
+                # Silent words move the stand-in's sum to just below the next reply's.
+                flags = 1 << COPIES_SHIFT | LAST * (len(sent) == length - 1)
+                steps, rest = divmod(int(value - flags - total) % 2**32, VALUE_MASK)
+                words += [VALUE_MASK] * steps + [rest, flags]
+                sent.append(total := value)
+            (reply,) = pipe.exchange(np.array(words, "<u4").tobytes(), 1)
+            assert np.frombuffer(reply, "<u4").tolist() == sent
+
+
+def test_full_packets_just_fit_ethernet_both_ways(board):
+    cable = Cable(board, udp_payload, reaction=100e-6)
+    with closing(Session(transport := FaultyTransport(cable, 0, seed=0), cable.clock)) as pipe:
+        Conversation(0).check(pipe, 2 * ANSWER_PAYLOAD, copies=8)
+    assert [max(map(len, transport.history[way])) for way in ("out", "in")] == [1472, 1472]
+
+
+def test_the_wire_refuses_a_frame_that_is_too_long(opened):
+    ask(opened, words=bytes(4 * REQUEST_PAYLOAD + 4))
+    assert ask(opened)[0].received == 0
+    frame = opened.datagram(HOST, bytes(4 * MAX_PACKET + 1))
+    on_the_pins = opened.wire.encode_raw(b"\x55" * 7 + b"\xd5" + seal(frame))
+    with pytest.raises(RuntimeError, match="1515 bytes, too many for Ethernet"):
+        Rgmii().decode(on_the_pins)
+
+
+def test_a_serial_port_needs_no_file_descriptor(monkeypatch):
+    """As on Windows, where `select` takes only sockets."""
+    monkeypatch.setattr(
+        serial, "Serial", lambda _, *rest, **options: Loop("loop://", *rest, **options)
+    )
+    with closing(open_transport("serial://COM3")) as transport:
+        assert transport.receive(0.01) == []
+        transport.send(b"\xc0 back")
+        assert b"\xc0 back" in transport.receive(0.01)
+
+
+@every_board
 def test_malformed_packets_wedge_nothing(board):
     rng = random.Random(2)
     for _ in range(1500 if isinstance(board.wire, Rgmii) else 150):
@@ -145,7 +194,7 @@ def test_malformed_packets_wedge_nothing(board):
         converse(url)
 
 
-@both_boards
+@every_board
 def test_a_killed_host_is_followed_cleanly(board, url):
     transport = FaultyTransport(url, 0, seed=0)
     pipe = Session(transport)
@@ -193,7 +242,7 @@ def test_an_earlier_session_replayed_does_no_harm(url):
         Conversation(1).check(pipe, 100)
 
 
-@both_boards
+@every_board
 def test_a_reset_is_noticed(board, url, monkeypatch):
     def reset_once(*arguments, **options):
         monkeypatch.undo()
@@ -227,7 +276,7 @@ def test_a_slow_device_is_not_silent(board, url, monkeypatch):
     monkeypatch.setattr(board, "play", play_slowly)
     monkeypatch.setattr(session, "SILENCE_SECONDS", 1.5)
     with closing(connect(url)) as pipe:
-        Conversation(0).check(pipe, 5 * MAX_PAYLOAD, copies=0)
+        Conversation(0).check(pipe, 5 * REQUEST_PAYLOAD, copies=0)
     monkeypatch.undo()
 
 
@@ -250,7 +299,7 @@ def test_words_changed_behind_the_packet_s_crc_are_caught(url, monkeypatch):
 
 def test_another_version_is_refused(url, monkeypatch):
     monkeypatch.setattr(session, "LINK_VERSION", LINK_VERSION + 1)
-    with pytest.raises(LinkError, match="link version 1, not 2"):
+    with pytest.raises(LinkError, match=f"link version {LINK_VERSION}, not {LINK_VERSION + 1}"):
         connect(url)
 
 
@@ -262,7 +311,10 @@ def test_strangers_change_nothing_and_get_no_reply_words(opened):
             opened, Ask.ANSWER | Ask.CLOSE, position=1, acknowledged=1, words=word, **stranger
         )
         assert (answer.flags, answer.received, answer.payload) == (Status.OPEN.value, 1, b"")
-    assert ask(opened, position=1)[0].payload == word
+    assert (
+        ask(opened, position=1)[0].payload
+        == np.array([0x8000, 0x8000, 0x8204, END], "<u2").tobytes()
+    )
 
 
 def test_words_beyond_the_credit_are_dropped(opened):
