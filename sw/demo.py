@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.frames import Pixels, resize
 from segsnn.sw.readers.events import EventSimulator
-from segsnn.sw.readers.images import Footage
+from segsnn.sw.readers.footage import Footage
 from segsnn.sw.readers.recording import Recording
 
 TRAVEL = (0, 0.6, 0.9, 1, 1, 1, 1, 1)  # the camera's z in each frame

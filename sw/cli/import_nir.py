@@ -30,6 +30,7 @@ def add_parser(subparsers: Subparsers) -> None:
         help="typical input, as for `run`; up to 32 frames are used, half of them to check",
     )
     input_options.add_size_option(add)
+    input_options.add_depth_option(add)
     add("--masks", type=Path, metavar="DIR", help="the network's own NAME.png for each frame")
     add(
         "--min-agreement",
@@ -47,7 +48,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add(
         "--std", type=values.numbers, metavar="R,G,B", help="one number or three; 1/255 is a number"
     )
-    add("--framework", choices=FRAMEWORKS, help="what wrote the file, which sets how it leaks")
+    add("--framework", choices=FRAMEWORKS, help="what wrote the file, which sets how it steps")
     add("--dt", type=float, help="the time step, in the units of tau; default: the framework's")
     add("--reset", choices=RESETS, help="what a spike does to the voltage")
     add("--readout", choices=READOUTS, help="of the last neurons: spike counts or last voltage")
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     given = {each.name: getattr(args, each.name) for each in fields(Original)}
     given["classes"] = args.classes and read_classes(args.classes)
     original = Original(**given)
-    recordings = open_recordings(args.images, size=args.size, events=None)
+    recordings = open_recordings(args.images, size=args.size, bit_depth=args.bit_depth, events=None)
     step = -(-sum(map(len, recordings)) // MAX_IMAGES)
     recordings = [replace(each, indices=each.indices[::step]) for each in recordings]
     images = (frame.pixels for recording in recordings for frame in recording)
@@ -104,7 +105,7 @@ def _read_mask(path: Path) -> Any:
     from PIL import Image
 
     from segsnn.sw.readers.files import reading
-    from segsnn.sw.readers.images import check_pixel_count
+    from segsnn.sw.readers.footage import check_pixel_count
 
     with reading(path, "a mask"), Image.open(path) as image:
         check_pixel_count(path, *image.size)

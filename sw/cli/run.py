@@ -56,7 +56,7 @@ def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> d
         folders = []
         for recording, _ in jobs:
             path = args.out / recording.name if len(jobs) > 1 else args.out
-            clock = Clock(recording.rate, getattr(recording, "times", None)) if args.video else None
+            clock = Clock(recording.rate, recording.times) if args.video else None
             folders.append(stack.enter_context(open_run_folder(path, recording.names, clock)))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
         for (recording, gating), folder in zip(jobs, folders, strict=True):

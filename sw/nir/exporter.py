@@ -15,7 +15,7 @@ import numpy as np
 from segsnn.golden.errors import Option
 from segsnn.golden.model import PIXEL_OFFSET, Layer, Model, layer_scales
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
-from segsnn.sw.compiler.rings import cells, reach
+from segsnn.sw.compiler.sizes import ceil_div, reach
 from segsnn.sw.frames import check_frame_size
 from segsnn.sw.nir.files import METADATA_KEY, check_new, nir, write_nir
 from segsnn.sw.nir.settings import SNNTORCH_DT, firing_level
@@ -32,7 +32,7 @@ def export_nir(
     check_new(Path(path))
     check_frame_size(*size, f"{Option('size')}")
     shapes = {
-        name: (cells(size[1], scale), cells(size[0], scale))
+        name: (ceil_div(size[1], scale), ceil_div(size[0], scale))
         for name, scale in layer_scales(model.layers).items()
     }
     nodes = {"input": nir.Input(np.array([3, size[1], size[0]]))}

@@ -3,7 +3,8 @@
 import io
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,12 +53,22 @@ def read_nir(path: Path) -> NirFile:
         raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} NIR file")
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path}: {size:,} bytes are over the limit of {MAX_BYTES:,}")
-    with reading(path, "a NIR file"), h5py.File(path) as file:
+    cause = "it is truncated, damaged, or of another kind"
+    with reading(path, "a NIR file", cause), h5py.File(path) as file, blaming(path):
         _check_contents(file)
         graph = nir.serialization.hdf2dict(file["node"])
         found = NirFile(metadata=graph.get("metadata", {}).get(METADATA_KEY, "{}"))
         _dissolve(graph, "", found)
     return found
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file's name before what is wrong with its contents."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def check_new(path: Path) -> None:
@@ -81,27 +92,27 @@ def _check_contents(file: Any) -> None:
         group = groups.pop()
         for name in group:
             if not isinstance(group.get(name, getlink=True), h5py.HardLink):
-                raise ValueError(f"{name!r} is a link")
+                raise InputError(f"{name!r} is a link")
             item = group[name]
             entries += 1
             if isinstance(item, h5py.Group):
                 if item in seen:
-                    raise ValueError(f"{name!r} is a link")
+                    raise InputError(f"{name!r} is a link")
                 seen.add(item)
                 groups.append(item)
             elif isinstance(item, h5py.Dataset):
                 storage = item.id.get_create_plist()
                 filters = {storage.get_filter(n)[0] for n in range(storage.get_nfilters())}
                 if item.is_virtual or item.external or filters - _FILTERS:
-                    raise ValueError(f"{item.name!r} needs another file, or a plug-in")
+                    raise InputError(f"{item.name!r} needs another file, or a plug-in")
                 if item.dtype.kind not in "biufOS":
-                    raise ValueError(f"{item.name!r} holds neither real numbers nor text")
+                    raise InputError(f"{item.name!r} holds neither real numbers nor text")
                 size += max(item.size, math.prod(item.chunks or ())) * item.dtype.itemsize
                 entries += item.size if item.dtype.hasobject else 0
             if size > MAX_BYTES:
-                raise ValueError(f"its arrays are over the limit of {MAX_BYTES:,} bytes")
+                raise InputError(f"its arrays are over the limit of {MAX_BYTES:,} bytes")
             if entries > MAX_ENTRIES:
-                raise ValueError(f"it is over the limit of {MAX_ENTRIES:,} entries")
+                raise InputError(f"it is over the limit of {MAX_ENTRIES:,} entries")
 
 
 def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
@@ -110,7 +121,7 @@ def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
     for name, fields in graph["nodes"].items():
         kind = fields["type"]
         if prefix + name in found.nodes:
-            raise ValueError(f"two nodes are named {prefix + name!r}")
+            raise InputError(f"two nodes are named {prefix + name!r}")
         if kind == "NIRGraph":
             _dissolve(fields, f"{prefix}{name}.", found)
             for inner, node in fields["nodes"].items():
@@ -122,7 +133,7 @@ def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
                 found.nodes[prefix + name] = nir.dict2NIRNode(fields)
             except Exception as error:  # nir checks with bare assertions
                 cause = str(error) or "the type is unknown"
-                raise ValueError(f"node {prefix + name!r} of type {kind!r}: {cause!r}") from None
+                raise InputError(f"node {prefix + name!r} of type {kind!r}: {cause!r}") from None
     for pair in graph["edges"]:
         source, target = (end.decode() for end in pair)
         source, target = ports.get((source, "Output"), source), ports.get((target, "Input"), target)

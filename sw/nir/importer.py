@@ -1,8 +1,7 @@
 """A NIR file as a model that the core runs, with a measure of what that cost."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from segsnn.golden.model import LEAK_SHIFTS, Layer, Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
 from segsnn.sw.frames import Pixels, check_frame_size, size_of
-from segsnn.sw.nir.files import read_nir
+from segsnn.sw.nir.files import blaming, read_nir
 from segsnn.sw.nir.folding import RealLayer, fold
 from segsnn.sw.nir.graph import Graph, discretise
 from segsnn.sw.nir.settings import MIN_AGREEMENT, Original, Recorded
@@ -60,7 +59,7 @@ def import_nir(
     if not 0 <= min_agreement <= 100:
         raise InputError(f"{Option('min_agreement')} must be 0 to 100, not {min_agreement}")
     file = read_nir(Path(path))
-    with _blaming(path):
+    with blaming(path):
         recorded = Recorded.parse(file.metadata)
         graph = discretise(file.without(set(recorded.waits)), recorded.under(original))
         folded = fold(graph)
@@ -81,7 +80,7 @@ def import_nir(
     from segsnn.sw.nir.quantising import quantise
 
     unseen = slice(1, None, 2) if len(pixels) > 1 else slice(None)
-    with _blaming(path):
+    with blaming(path):
         model, rounded = quantise(blank, layers, pixels[::2])
         agreement = compare(graph, model, names, pixels[unseen], given and given[unseen])
     notes = folded.notes + _differences(layers, blank)
@@ -107,14 +106,6 @@ def import_nir(
                 imported,
             )
     return imported
-
-
-@contextmanager
-def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _checked(image: Pixels) -> Pixels:

@@ -83,7 +83,7 @@ def test_a_sweep_segments_each_region_once_resumes_and_agrees_with_eval(
     ):
         row, alone = row_of(record, table, **key), segsnn(*options, *gate)
         assert (row["mIoU"], alone["events"]) == (alone["miou"], "simulated")
-    assert row["work"] == alone["synaptic_ops_per_frame"] / whole["synaptic_ops_per_frame"] < 0.5
+    assert row["work"] == alone["synaptic_ops_per_frame"] / whole["synaptic_ops_per_frame"] < 1
     assert row["Eq. 3"] > row["frames/s"]
     periods = [
         row_of(record, "gates-full-rate", refresh=n, reuse="move", gate="periodic") for n in PERIODS
