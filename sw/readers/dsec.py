@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import yaml
@@ -16,9 +15,10 @@ from numpy.typing import NDArray
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import Pixels, Size, size_of
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.footage import MAX_PIXELS, Footage
+from segsnn.sw.readers.footage import Footage
 from segsnn.sw.readers.hdf5 import open_hdf5
 from segsnn.sw.readers.images import list_images, read_image
+from segsnn.sw.readers.png import read_png
 
 VIEW_SIZE = (640, 440)  # the labelled rows of the event camera
 SENSOR_SIZE = (640, 480)
@@ -134,21 +134,11 @@ class DsecSequence:
     def read_frame(self, path: Path) -> Pixels:
         """One of `frames` in the view that events and labels share, 640x440."""
         sizes = [self.calibration.camera_size] if self.calibration else [SENSOR_SIZE, VIEW_SIZE]
-        pixels = _read_png(path) if path.suffix == ".png" else read_image(path)
+        pixels = read_png(path) if path.suffix == ".png" else read_image(path)
         if size_of(pixels) not in sizes:
             found, wanted = ("{}x{}".format(*size) for size in (size_of(pixels), sizes[0]))
             raise InputError(f"{path} is {found}, but this sequence's frames must be {wanted}")
         return self.calibration.warp(pixels) if self.calibration else pixels[: VIEW_SIZE[1]]
-
-
-def _read_png(path: Path) -> Pixels:
-    """Decoding is most of the host's work, and FFmpeg takes little over half of Pillow's time."""
-    with reading(path, "a whole PNG image"):
-        codec = av.CodecContext.create("png", "r")
-        codec.thread_count = 1
-        codec.options = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
-        (frame,) = codec.decode(av.Packet(path.read_bytes()))
-        return np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
 
 
 def find_sequences(folder: Path) -> list[DsecSequence]:
