@@ -59,15 +59,15 @@ def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str
     from segsnn.sw.datasets.layouts import open_dataset
     from segsnn.sw.scoring.evaluation import Drive
 
-    dataset = open_dataset(args.dataset, args.split or "test", sequences)
+    dataset = open_dataset(args.dataset, args.split or "test", sequences, bit_depth=args.bit_depth)
     split = args.split or next(name for name in SPLITS if name in dataset.splits)
     drives = []
     for source, group in groupby(dataset.split(split), lambda sample: sample.source):
         samples, recording = list(group), input_options.open_input(args, source)[0]
-        names, present = set(recording.names), set(recording.footage.names)
-        for sample in (sample for sample in samples if sample.image.stem not in present):
-            raise InputError(f"{sample.image} holds several pictures, but has one mask")
-        chosen = {sample.image.stem: sample for sample in samples if sample.image.stem in names}
+        skipped = set(recording.footage.names) - set(recording.names)
+        chosen = {
+            sample.image.stem: sample for sample in samples if sample.image.stem not in skipped
+        }
         for sample in chosen.values():
             dataset.read_mask(sample)
         drives.append(Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen))

@@ -14,7 +14,7 @@ from segsnn.golden.errors import InputError
 from segsnn.sw.datasets.class_map import BUILT_IN, NO_CLASS, ClassMap
 from segsnn.sw.frames import Pixels, Size, resize, size_of
 from segsnn.sw.readers.dsec import VIEW_SIZE, DsecSequence
-from segsnn.sw.readers.images import read_image
+from segsnn.sw.readers.images import image_footage
 
 IGNORED = 255
 Mask = NDArray[np.uint8]  # [height, width]
@@ -28,9 +28,15 @@ class Sample:
     source: Path  # what `segsnn run` would be given, to reach this frame
     origin: str  # such as `zurich_city_01_a` or `CamVid train`: the same wherever the data set lies
     sequence: DsecSequence | None = None
+    bit_depth: int | None = None  # of an image that is stored in 16 bits
 
     def read_image(self) -> Pixels:
-        return self.sequence.read_frame(self.image) if self.sequence else read_image(self.image)
+        if self.sequence:
+            return self.sequence.read_frame(self.image)
+        footage = image_footage(self.image, self.bit_depth)
+        if len(footage.names) > 1:
+            raise InputError(f"{self.image} holds several pictures, but has one mask")
+        return next(footage.loaders(range(1)))()
 
     def image_size(self) -> Size:
         return VIEW_SIZE if self.sequence else size_of(self.read_image())

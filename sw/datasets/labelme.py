@@ -16,9 +16,8 @@ from segsnn.sw.datasets.class_list import ClassList, display_colours
 from segsnn.sw.datasets.class_map import NO_CLASS
 from segsnn.sw.datasets.labelled import IGNORED, Decoded, Sample
 from segsnn.sw.datasets.pairing import images_by_name, pair_by_name
-from segsnn.sw.frames import size_of
 from segsnn.sw.readers.files import list_folder, reading
-from segsnn.sw.readers.images import check_pixel_count, read_image
+from segsnn.sw.readers.footage import check_pixel_count
 
 BACKGROUND = "_background_"
 _KIND = "labelme's JSON"
@@ -61,14 +60,14 @@ class LabelFiles:
         self._ids = {name.casefold(): index for index, name in enumerate(display_colours(listed))}
         self._uncovered = self._ids.get(BACKGROUND, self._ids.get("background", IGNORED))
         self._ids |= {BACKGROUND: self._uncovered, NO_CLASS: IGNORED}
-        self._images = {sample.mask: sample.image for sample in samples}
+        self._samples = {sample.mask: sample for sample in samples}
 
     def __call__(self, path: Path) -> Decoded:
         with reading(path, _KIND):
             record = _load(path)
             size = record.get("imageWidth"), record.get("imageHeight")
             if None in size:  # early versions did not record it
-                size = size_of(read_image(self._images[path]))
+                size = self._samples[path].image_size()
             check_pixel_count(path, *size)
             mask = Image.new("L", size, self._uncovered)
             for shape in record["shapes"]:

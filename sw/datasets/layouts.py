@@ -1,6 +1,7 @@
 """Recognises the labelled data sets that `train` and `eval` read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -30,10 +31,17 @@ DSEC_SPLITS = {
 DSEC_SKIPPED_FRAMES = 6  # at the start of each sequence, as in published results
 
 
-def open_dataset(path: str | Path, split: str = "test", chosen: Sequence[str] = ()) -> Dataset:
+def open_dataset(
+    path: str | Path,
+    split: str = "test",
+    chosen: Sequence[str] = (),
+    *,
+    bit_depth: int | None = None,
+) -> Dataset:
     """Recognise the layout under `path`, and pair every image with its mask.
 
     `chosen` names DSEC sequences that make up `split`, in place of the official splits.
+    `bit_depth` is that of images stored in 16 bits.
     """
     path = Path(path)
     if not path.is_dir():
@@ -44,7 +52,7 @@ def open_dataset(path: str | Path, split: str = "test", chosen: Sequence[str] = 
                 raise InputError(
                     f"{Option('sequences')}: only DSEC has them, and {path} is not DSEC"
                 )
-            return opens(path)
+            return _with_bit_depth(opens(path), bit_depth)
     if sequences := dsec.find_sequences(path):
         present = [sequence.name for sequence in sequences]
         for name in (name for name in chosen if name not in present):
@@ -89,6 +97,14 @@ def write_folder(path: Path, like: Dataset, frames: Iterable[tuple[str, Pixels, 
     pairs = zip(like.classes, like.colours, strict=True)
     lines = (f"{name} #{bytes(colour).hex()}\n" for name, colour in pairs)
     (path / "classes.txt").write_text("".join(lines), "utf-8")
+
+
+def _with_bit_depth(dataset: Dataset, bit_depth: int | None) -> Dataset:
+    splits = {
+        split: [replace(sample, bit_depth=bit_depth) for sample in samples]
+        for split, samples in dataset.splits.items()
+    }
+    return replace(dataset, splits=splits)
 
 
 def _open_dsec(

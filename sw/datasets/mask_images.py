@@ -14,7 +14,7 @@ from segsnn.golden.errors import InputError
 from segsnn.sw.datasets.class_list import ClassList, display_colours
 from segsnn.sw.datasets.labelled import IGNORED, Colour, Decoded, colour_code
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.images import check_pixel_count
+from segsnn.sw.readers.footage import check_pixel_count
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")

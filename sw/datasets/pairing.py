@@ -1,6 +1,5 @@
 """Finding a data set's folders, and the mask of each image."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,8 +16,10 @@ def contents(folder: Path) -> dict[str, Path]:
 
 def child(folder: Path, name: str) -> Path:
     """`folder / name`, in whatever letter case it has there."""
-    entries = os.listdir(folder) if folder.is_dir() and not (folder / name).exists() else []
-    return folder / next((each for each in entries if each.casefold() == name.casefold()), name)
+    entries = folder.iterdir() if folder.is_dir() and not (folder / name).exists() else ()
+    return next(
+        (path for path in entries if path.name.casefold() == name.casefold()), folder / name
+    )
 
 
 def images_by_name(folder: Path, ending: str = "") -> dict[str, Path]:

@@ -123,6 +123,14 @@ def test_refused_alike_by_train_and_eval(segsnn, tmp_path, out, classes, masks, 
     assert segsnn.refused("train", root, "--out", out, *TINY, "--steps", 1) == message
 
 
+@pytest.mark.parametrize("part", ["images", "masks"])
+def test_a_file_of_several_pictures_is_refused_by_both(segsnn, tmp_path, out, part):
+    root = write(tmp_path / "set", NAMES, grey(TRUTH), grey(TRUTH))
+    grey(TRUTH).save(root / part / "000001.png", save_all=True, append_images=[grey(BINARY)])
+    assert "several pictures" in segsnn.refused("eval", root, "--device", "golden")
+    assert "several pictures" in segsnn.refused("train", root, "--out", out, *TINY, "--steps", 1)
+
+
 def test_a_frame_of_one_class_can_be_scored_alone(segsnn, tmp_path):
     root = write(tmp_path, NAMES, grey(0 * TRUTH), grey(TRUTH))
     assert segsnn("eval", root, "--device", "golden", "--frames", ":1")["frames_scored"] == 1

@@ -40,6 +40,17 @@ def test_the_share_of_frames_that_the_events_cover(segsnn, tmp_path):
     assert segsnn("eval", tmp_path, *GOLDEN, "--frames", "4:")["event_coverage"] == 0.5
 
 
+def test_images_of_12_bits_score_as_their_8_bit_form(segsnn, folder):
+    paths = list((folder / "val/images").iterdir())
+    for path in paths:
+        Image.open(path).convert("L").save(path)
+    expected = segsnn("eval", folder, *GOLDEN)["iou"]
+    for path in paths:
+        Image.fromarray(16 * np.asarray(Image.open(path), np.uint16)).save(path)
+    assert "--bit-depth" in segsnn.refused("eval", folder, *GOLDEN)
+    assert segsnn("eval", folder, *GOLDEN, "--bit-depth", 12)["iou"] == expected
+
+
 def test_unmatched_classes_are_both_listed(segsnn, tmp_path):
     message = segsnn.refused("eval", write_folder(tmp_path, "sky\nsea\nboat\n"), *GOLDEN)
     assert "sky, sea, boat" in message
