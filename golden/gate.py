@@ -51,6 +51,7 @@ class GateSettings:
     columns: int
     threshold: float  # events a pixel
     refresh: int
+    most_backlog: int = MAX_BACKLOG  # work that would take the backlog past this is forgiven
 
     @cached_property
     def boxes(self) -> list[Box]:
@@ -86,7 +87,7 @@ class Gate:
         regions = self._row_start.take(y) + self._column.take(x)
         self._counts += np.bincount(regions, minlength=len(self._counts))
         self._counts += hints.counts or 0
-        self._backlog = min(max(self._backlog + hints.spent - TICKS, 0), MAX_BACKLOG)
+        self._backlog = min(max(self._backlog + hints.spent - TICKS, 0), settings.most_backlog)
         refresh, paid = self._frame % settings.refresh == 0, self._backlog < TICKS
         self._frame += 1
         decisions = []

@@ -6,13 +6,12 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.gate.tables import AXIS_SHIFT, GateLayout
+from segsnn.hw.gate.tables import AXIS_SHIFT, BACKLOG_BITS, GateLayout
 from segsnn.hw.lib.loader import Load, gather
 from segsnn.hw.lib.parts import Ram, count_round, delayed, flow, state
 from segsnn.hw.limits import MAX_REGIONS
 from segsnn.hw.protocol import COUNT_BITS, EventRecord, Reply, Target
 
-BACKLOG_BITS = 16
 FRAME_TICKS = 64  # of backlog, which each frame pays off
 
 LOCATE_LATENCY = 5  # from taking a record to its region: a register, two products and two sums
@@ -78,7 +77,8 @@ class Gate(wiring.Component):
         frame = state(layout.last_frame.shape())  # since the last refresh
         exceeded = delayed(m, entry.events > limit)
         required = delayed(m, entry.flagged | (frame == 0))
-        due = delayed(m, required | (exceeded & self._is_paid(m, starts_run)))
+        paid = self._is_paid(m, layout.most_backlog, starts_run)
+        due = delayed(m, required | (exceeded & paid))
 
         asked, drained = Signal(), delayed(m, ~takes & ~taken.any())
         with m.If(self.decide.valid):
@@ -112,13 +112,13 @@ class Gate(wiring.Component):
             m.d.sync += frame.eq(0)
         return m
 
-    def _is_paid(self, m: Module, starts_run: Value) -> Any:
-        """Whether under a frame's ticks are owed: 4 cycles after `decide`, before any verdict."""
+    def _is_paid(self, m: Module, most: Value, starts_run: Value) -> Any:
+        """Whether under a frame's ticks are owed: 5 cycles after `decide`, before any verdict."""
         backlog = state(BACKLOG_BITS)
         owed = delayed(m, backlog + delayed(m, self.decide.payload - FRAME_TICKS))
-        with m.If(delayed(m, self.decide.valid, 2)):
-            saturated = Mux(owed[BACKLOG_BITS], 2**BACKLOG_BITS - 1, owed)
-            m.d.sync += backlog.eq(Mux(owed[-1], 0, saturated))
+        owed, too_much = delayed(m, owed), delayed(m, owed > most)
+        with m.If(delayed(m, self.decide.valid, 3)):
+            m.d.sync += backlog.eq(Mux(owed[-1], 0, Mux(too_much, most, owed)))
         with m.If(starts_run):
             m.d.sync += backlog.eq(0)
         return delayed(m, backlog < FRAME_TICKS)

@@ -3,6 +3,7 @@
 from amaranth.lib import data
 
 AXIS_SHIFT = 19
+BACKLOG_BITS = 16
 
 
 class Axis(data.Struct):
@@ -18,3 +19,4 @@ class GateLayout(data.Struct):
     columns: 7
     last_region: 6
     last_frame: 16  # refresh - 1
+    most_backlog: BACKLOG_BITS

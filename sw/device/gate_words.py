@@ -24,6 +24,7 @@ def gate_commands(settings: GateSettings) -> bytes:
         "columns": settings.columns,
         "last_region": settings.rows * settings.columns - 1,
         "last_frame": settings.refresh - 1,
+        "most_backlog": settings.most_backlog,
     }
     _, most = field_place(Verdict, "events")
     limits = [math.floor(min(settings.threshold * box.area, most)) for box in settings.boxes]

@@ -8,7 +8,7 @@ from segsnn.sw.frames import Events
 CELL = 8  # pixels a side
 BUSY_PIXELS = 8  # of a cell that must fire: as many as an edge across it has
 FLOOR_EVENTS = 32  # in a region's busy cells, up to which they are put down to chance
-_BLOCK = 2**13  # events whose temporaries stay in the cache
+_BLOCK = 2**14  # events whose temporaries stay in the cache
 
 
 class Activity:

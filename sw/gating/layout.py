@@ -12,6 +12,8 @@ from segsnn.hw.limits import MAX_REFRESH, MAX_REGIONS, MIN_BOX_SIDE, MIN_SIDE
 from segsnn.sw.frames import check_frame_size
 from segsnn.sw.gating.options import Gating
 
+MOST_DEBT = 1.25  # whole frames of work. Past that, the budget yields to what is new.
+
 
 class Piece(NamedTuple):
     """One pass of the network: what it sees, and the boxes that are written from it."""
@@ -37,6 +39,7 @@ class Layout:
         if gating.policy == "adaptive":
             # The host drops the noise, and counts a mask's age, as still frames reach no device.
             threshold, refresh = 0, MAX_REFRESH
+        self.size = width, height
         self.settings = GateSettings(
             width=width,
             height=height,
@@ -44,8 +47,9 @@ class Layout:
             columns=columns,
             threshold=threshold,
             refresh=refresh,
+            most_backlog=self.ticks(MOST_DEBT * width * height),
         )
-        self.size, self.boxes = (width, height), self.settings.boxes
+        self.boxes = self.settings.boxes
         self._check()
 
     def pieces(self, due: Sequence[Box]) -> list[Piece]:
@@ -56,7 +60,7 @@ class Layout:
             pieces = [join, *(piece for piece in pieces if piece.boxes[0] not in join.boxes)]
         return pieces
 
-    def ticks(self, pixels: int) -> int:
+    def ticks(self, pixels: float) -> int:
         """The work of showing the network so many pixels, as the adaptive gate counts it."""
         frames = pixels / math.prod(self.size)
         return min(round(frames * TICKS / (self._gating.budget or 1)), MAX_BACKLOG)

@@ -14,13 +14,17 @@ class Mover:
     """Moves masks of one size."""
 
     def __init__(self, size: Size) -> None:
-        self._size, self._scales = size, np.diag(np.divide(size, THUMBNAIL))
+        self._size, self._scales = size, np.divide(size, THUMBNAIL, dtype=np.float32)
         # Kept, since fresh memory of this size takes longer to map than to fill.
-        self._flow = np.empty((*size[::-1], 2), np.float32)
+        self._planes = np.empty((2, *size[::-1]), np.float32)
 
     def __call__(self, mask: Mask, flow: Flow) -> Mask:
-        cv2.resize(cv2.transform(flow, self._scales), self._size, self._flow)
-        return moved(mask, self._flow, cv2.INTER_NEAREST)
+        for axis, plane in enumerate(self._planes):
+            cv2.resize(flow[..., axis] * self._scales[axis], self._size, plane)
+        across, down = self._planes
+        nearest = cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP
+        mask = cv2.remap(mask, across, down, nearest, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(mask, np.uint8)
 
 
 class KeptMask:

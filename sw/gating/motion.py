@@ -72,15 +72,10 @@ class Picture:
         return Motion(_refined(flow, earlier, later), unexplained.astype(np.float32))
 
 
-def moved(
-    image: NDArray,
-    flow: Flow,
-    interpolation: int = cv2.INTER_LINEAR,
-    outside: float | None = None,
-) -> NDArray:
+def moved(image: NDArray, flow: Flow, outside: float | None = None) -> NDArray:
     """`image` after the flow. What enters is `outside`, or else a copy of the edge."""
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    flags = interpolation | cv2.WARP_RELATIVE_MAP
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     return cv2.remap(image, flow, None, flags, borderMode=border, borderValue=outside or 0)
 
 

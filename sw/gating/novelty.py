@@ -9,7 +9,8 @@ from segsnn.golden.gate import Box, GateSettings
 from segsnn.sw.gating.motion import THUMBNAIL, Map, Motion, moved
 
 WINDOW = (7, 9)  # pixels of a thumbnail, about those of a pedestrian 15 m away
-NEW_SHARE = 0.6  # of a window
+NEW_SHARE = 0.68  # of a window
+SWEPT_SHARE = 0.06  # of the picture. A narrow view of so much would lack too much of its context.
 
 
 class Novelty:
@@ -26,6 +27,8 @@ class Novelty:
         # What has always been hard to follow, such as leaves or a passing cyclist, is not new.
         rise, self._usual = unexplained - moved(self._usual, motion.flow), unexplained
         self._entered = moved(self._entered, motion.flow, outside=1)
+        if cv2.mean(self._entered)[0] > SWEPT_SHARE:
+            return list(range(len(self._places)))
         centres = np.maximum(rise, cv2.blur(self._entered, WINDOW)) > NEW_SHARE
         if not centres.any():
             return []

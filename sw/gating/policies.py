@@ -19,6 +19,8 @@ from segsnn.sw.gating.motion import Motion, Picture
 from segsnn.sw.gating.novelty import Novelty
 from segsnn.sw.gating.options import Gating
 
+OVERDUE = 1.4  # whole frames' budgets, after which a pass for something new takes the rest along
+
 
 class Region(NamedTuple):
     box: Box
@@ -96,13 +98,11 @@ class Adaptive(Planner):
     def __init__(self, gating: Gating, layout: Layout, device: Device, follows: bool) -> None:
         super().__init__(gating, layout, device, follows)
         self._activity = Activity(layout.settings)
-        width, height = layout.size
-        self._most_flagged_work = layout.ticks(width * height) // 2
 
     def first(self, picture: Picture) -> Plan:
         self._novelty = Novelty(self.layout.settings)
         self._counts = [0] * len(self.layout.boxes)
-        return self._account(picture, super().first(picture), ())
+        return self._account(picture, super().first(picture))
 
     def next(self, picture: Picture, events: Events) -> Plan:
         if events is UNRECORDED:
@@ -118,10 +118,12 @@ class Adaptive(Planner):
         if (motion := self._follow(picture)) is None:
             return self.first(picture)
         new = sorted(index for index in {*woken, *self._novelty.regions(motion)} if counts[index])
+        if new and self._age * (self._gating.budget or 1) >= OVERDUE:
+            new = [index for index, count in enumerate(counts) if count]
         hints = Hints(counts, range(len(counts)) if expired else new, self._spent)
-        return self._account(picture, self._decide(NO_EVENTS, hints, motion), new)
+        return self._account(picture, self._decide(NO_EVENTS, hints, motion))
 
-    def _account(self, picture: Picture, plan: Plan, new: Sequence[int]) -> Plan:
+    def _account(self, picture: Picture, plan: Plan) -> Plan:
         due = [index for index, region in enumerate(plan.regions) if region.segmented]
         self._novelty.note_segmented(due)
         self._samples: Pixels = picture.samples
@@ -129,12 +131,6 @@ class Adaptive(Planner):
         if len(due) == len(plan.regions):
             self._age = 0
         self._spent = self.layout.ticks(sum(piece.view.area for piece in plan.pieces))
-        if due == new:
-            # The budget yields: new things put off the rest of the frame by only so much.
-            self._spent = min(self._spent, self._most_flagged_work - self._flagged_work)
-            self._flagged_work += self._spent
-        else:
-            self._flagged_work = 0
         return plan
 
 

@@ -96,7 +96,8 @@ async def follows_flags_and_the_backlog_as_the_golden_gate(dut, gaps, stalls):
     await start(dut)
     outcomes = set()
     for rows, columns in ((1, 8), (3, 5)):  # a second run keeps nothing of the first
-        await gate.begin(width=97, height=131, rows=rows, columns=columns, threshold=0, refresh=19)
+        layout = {"width": 97, "height": 131, "rows": rows, "columns": columns}
+        await gate.begin(**layout, threshold=0, refresh=19, most_backlog=50 * columns)
         for spent in [*rng.choice([0, 0, 0, 63, 64, 65, 190], 30).tolist(), 9999]:
             x, y = rng.integers(0, 97, 6), rng.integers(0, 131, 6)
             x[:4], y[:4] = x[0], y[0]  # one after another in the same region
@@ -118,3 +119,8 @@ async def events_wait_out_a_debt_and_a_flag_does_not(dut):
     assert await gate.frame([], [], [], 63) == [True, False]
     for spent in (2**16 - 1, 66):  # the backlog saturates, where it would wrap to 0
         assert await gate.frame(*both, spent) == [False, False]
+    await gate.begin(
+        width=32, height=16, rows=1, columns=2, threshold=0, refresh=9, most_backlog=127
+    )
+    for spent, due in ((0, True), (5000, False), (0, True)):  # the rest of a debt is forgiven
+        assert await gate.frame(*both, spent) == [due, due]

@@ -1,0 +1,110 @@
+"""The shipped model's gated masks on real footage, with simulated events.
+
+With `-s`, these tests print the figures of docs/gates.md.
+"""
+
+import os
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from segsnn.sw.api import EventSimulator, Gating, Segmenter, open_recordings
+from segsnn.sw.models import open_model
+from tests.sw.gating.drives import CAR, PEDESTRIAN, cut_outs, pan, pasted, read_split
+
+MODEL = open_model(os.environ.get("SEGSNN_GATE_MODEL", "drive"))
+
+
+@cache
+def ungated():
+    return Segmenter(model=MODEL)
+
+
+def gated(frames, **gating):
+    segmenter, simulate = Segmenter(model=MODEL, gating=Gating(**gating)), EventSimulator()
+    return [segmenter.push(pixels, simulate(pixels)) for pixels in frames]
+
+
+@pytest.fixture(scope="module")
+def val(real_data):
+    """The frames, their labels, and their results with the gate off."""
+    frames, labels = read_split(real_data("camvid"), "val")
+    return frames, labels, [ungated().push(pixels) for pixels in frames]
+
+
+def miou(labels, results):
+    pairs = ([ids, result.mask] for ids, result in zip(labels, results, strict=True))
+    counts = sum(
+        cv2.calcHist(pair, [0, 1], None, [11, 11], [0, 11] * 2).astype(int) for pair in pairs
+    )
+    hits = counts.diagonal()
+    return 100 * np.mean(hits / (counts.sum(0) + counts.sum(1) - hits))
+
+
+def saving(results, whole):
+    gated_ops, all_ops = (sum(sum(r.synaptic_ops.values()) for r in rs) for rs in (results, whole))
+    return all_ops / gated_ops
+
+
+def agreement(results, whole):
+    return np.array([100 * (a.mask == b.mask).mean() for a, b in zip(results, whole, strict=True)])
+
+
+def report(name, results, whole, labels=None):
+    same = agreement(results, whole)
+    lost = f"{miou(labels, whole) - miou(labels, results):.2f}" if labels else ""
+    cells = name, f"{saving(results, whole):.1f}x", lost, f"{same.mean():.1f}", f"{same.min():.1f}"
+    print("\n|", " | ".join(cells), "|")
+
+
+def test_the_default_gate_saves_most_of_the_work_for_a_point_of_miou(val):
+    frames, labels, whole = val
+    results = gated(frames)
+    report("`val`, the default", results, whole, labels)
+    assert saving(results, whole) >= 4.2
+    assert miou(labels, whole) - miou(labels, results) <= 1.0
+
+
+def test_new_objects_are_in_their_first_mask_while_the_camera_moves(val, real_data):
+    frames, rng = val[0], np.random.default_rng(0)
+    sources = read_split(real_data("camvid"), "train", step=6)
+    flagged, kept = [], []
+    for kind in (CAR, PEDESTRIAN):
+        objects = list(cut_outs(*sources, kind))
+        for _ in range(50):
+            # So soon after a whole frame, the budget alone would segment nothing.
+            start, age = rng.integers(len(frames) - 3), rng.integers(2, 4)
+            frame, where = pasted(rng, frames[start + age], objects[rng.integers(len(objects))])
+            result = gated([*frames[start : start + age], frame])[-1]
+            seen = sum(where[each.box.slices()].sum() for each in result.regions if each.segmented)
+            flagged.append(seen > 0.9 * where.sum())
+            found = (ungated().push(frame).mask[where] == kind).mean()
+            if found > 0.5:
+                kept.append((result.mask[where] == kind).mean() > found / 2)
+    print(f"\n{sum(flagged)} of {len(flagged)} objects were segmented at once;", end=" ")
+    print(f"the mask held {sum(kept)} of the {len(kept)} that it holds with the gate off")
+    assert len(kept) >= 10
+    assert np.mean(flagged) >= 0.9
+    assert np.mean(kept) >= 0.9
+
+
+@pytest.mark.parametrize("step", [(50, 0), (-50, 0), (0, 50), (20, 0), (-8, 0)])
+def test_what_enters_in_a_pan_is_segmented(val, step):
+    results, whole = [], []
+    for frame in val[0][::40]:
+        frames = pan(cv2.resize(frame, None, fx=2, fy=2), step)[:10]
+        results += gated(frames)[1:]
+        whole += map(ungated().push, frames[1:])
+    report(f"a pan of {step} pixels a frame", results, whole)
+    assert agreement(results, whole).min() >= 85
+
+
+def test_the_highway_agrees_with_the_gate_off(real_data):
+    (recording,) = open_recordings(real_data("video/highway.mp4"), frames=slice(60), events=None)
+    frames = [frame.pixels for frame in recording]
+    results, whole = gated(frames), list(map(ungated().push, frames))
+    report("the highway", results, whole)
+    assert saving(results, whole) >= 4
+    assert agreement(results, whole).min() >= 90
