@@ -3,37 +3,23 @@
 import argparse
 from typing import Any
 
-from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
 from segsnn.sw.cli import Subparsers
 from segsnn.sw.cli.device_options import add_device_options, open_segmenter
-from segsnn.sw.gating.options import GATE_OFF, Gating
 
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("selftest", help="check a board and its link, with no data")
-    add_device_options(parser)
-    parser.set_defaults(run=run, verify=True)
+    add_device_options(parser, default_model="a random network that fills the core")
+    parser.set_defaults(run=run, verify=True, model=None)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    import numpy as np
+    from segsnn.sw.selftest import filling_model, run_stages
 
-    random = np.random.default_rng(0)
-    with open_segmenter(args) as segmenter:
-        stages = (
-            ("the smallest frame", MIN_SIDE, MIN_SIDE, GATE_OFF),
-            ("a wide frame", MAX_WIDTH // segmenter.model.time_steps, 17, GATE_OFF),
-            ("a tall frame", 19, MAX_HEIGHT, GATE_OFF),
-            ("the paper's gate", 96, 32, Gating(policy="paper", threshold=0.5)),
-            ("the adaptive gate", 96, 32, Gating(policy="adaptive", budget=0.5)),
-        )
+    passed = []
+    with open_segmenter(args, None if args.model else filling_model) as segmenter:
         print("ok: connected, and loaded the model", flush=True)
-        for name, width, height, gating in stages:
-            segmenter.restart(gating)
-            # Noise makes most neurons fire somewhere, and so brings their weights into play.
-            pixels = random.integers(256, size=(height, width, 3), dtype=np.uint8)
-            for _ in range(1 if gating is GATE_OFF else 3):
-                x, y = random.integers([[width // 2], [height]], size=(2, width * height // 3))
-                segmenter.push(pixels, (x, y))
+        for name in run_stages(segmenter):
             print(f"ok: {name} equals the golden model", flush=True)
-        return {"passed": [name for name, *_ in stages], "clock_hz": segmenter.clock_hz}
+            passed.append(name)
+        return {"passed": passed, "clock_hz": segmenter.clock_hz}

@@ -12,8 +12,16 @@ from segsnn.sim.emulator import EmulatedBoard, serving
 from segsnn.sw.api import Gating, Segmenter
 from segsnn.sw.cli import main
 from segsnn.sw.link import Session
-from tests.networks import SHAPES, random_model, scene
+from tests.networks import conv, random_model, scene
 from tests.sw.link.faults import FaultyTransport, malformed_samples, slow
+
+SHAPE = [  # which fits every board's core
+    conv("stem", "", 8, stride=2),
+    conv("a", "stem", 32, stride=2),
+    conv("b", "a", 32, dilation=2),
+    conv("c", "a b", 33, dilation=3),
+    conv("scores", "c", 5, dilation=4),
+]
 
 
 @functools.cache
@@ -22,11 +30,12 @@ def emulated(name):
 
 
 @pytest.mark.parametrize("regions", [10, pytest.param(1000, marks=slow)])
-def test_masks_and_counts_survive_faults(regions):
+@pytest.mark.parametrize("name", ["ecpix5-85f", "colorlight-5a75b"])
+def test_masks_and_counts_survive_faults(name, regions):
     rng = np.random.default_rng(0)
-    model = random_model(SHAPES["dilated"], rng)
+    model = random_model(SHAPE, rng)
     gating = Gating(regions=(1, 2), overlap=4, threshold=0.5)
-    with serving(emulated("ecpix5-85f")) as url:
+    with serving(emulated(name)) as url:
         transport = FaultyTransport(url, 0.05, seed=regions)
         with closing(Session(transport)) as pipe:
             segmenter = Segmenter(pipe, model=model, gating=gating, verify=True)
@@ -38,8 +47,15 @@ def test_masks_and_counts_survive_faults(regions):
     assert set(transport.faults) > set(transport.FAULTS)
 
 
-@slow
-@pytest.mark.parametrize(("name", "packets"), [("ecpix5-85f", 100_000), ("ulx3s-85f", 10_000)])
+@pytest.mark.parametrize(
+    ("name", "packets"),
+    [
+        ("colorlight-5a75b", 300),
+        pytest.param("colorlight-5a75b", 100_000, marks=slow),
+        pytest.param("ecpix5-85f", 100_000, marks=slow),
+        pytest.param("ulx3s-85f", 10_000, marks=slow),
+    ],
+)
 def test_a_run_is_right_after_malformed_packets(name, packets):
     board, rng = emulated(name), random.Random(3)
     for _ in range(packets):
