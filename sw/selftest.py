@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from segsnn.golden.errors import InputError
-from segsnn.golden.model import DILATIONS, Layer, Model
+from segsnn.golden.model import Layer, Model
 from segsnn.hw.limits import (
     COLOURS,
     KERNEL,
     MAX_HEIGHT,
-    MAX_SCALE_SHIFT,
     MIN_SIDE,
     WEIGHT_BITS,
     Limits,
@@ -22,6 +21,8 @@ from segsnn.sw.gating.options import GATE_OFF, Gating
 from segsnn.sw.pipeline import Segmenter
 
 _GATED_WIDTH, _GATED_HEIGHT = 96, 32
+# Strides and dilations. Later layers have neither, or thin frames would miss their corner weights.
+_FIRST_LAYERS = ((2, 1), (2, 1), (1, 2), (2, 1), (2, 1))
 
 
 def filling_model(limits: Limits) -> Model:
@@ -56,15 +57,15 @@ def _random_chain(limits: Limits, depth: int) -> Model:
         channels = limits.lanes if layers else limits.stem_channels
         values = random.integers(-largest, largest + 1, (channels, inputs, KERNEL, KERNEL), np.int8)
         weight = (values - np.roll(values, 1, axis=1)) / 2
-        strided = index < MAX_SCALE_SHIFT
+        stride, dilation = _FIRST_LAYERS[index] if index < len(_FIRST_LAYERS) else (1, 1)
         layer = Layer(
             name=f"layer{index}",
             sources=tuple(source.name for source in layers[-1:]),
             weight=weight.astype(np.int8),
             bias=random.integers(-2, 3, channels, np.int32),
             threshold=random.integers(1, 4, channels, np.int32),
-            stride=2 if strided else 1,
-            dilation=1 if strided else DILATIONS[index % len(DILATIONS)],
+            stride=stride,
+            dilation=dilation,
         )
         layers.append(layer)
     return Model(

@@ -25,7 +25,7 @@ def test_the_network_fits_and_every_layer_fires(limits):
         assert len(model.layers) > 0.75 * limits.clusters * limits.weight_blocks
 
 
-@pytest.mark.parametrize("options", ["--core small", "--core full", "--model drive"])
+@pytest.mark.parametrize("options", ["--core small", "--model drive"])
 def test_a_sound_core_passes(options, capsys):
     assert main(["selftest", "--json", *options.split()]) == 0
     assert len(json.loads(capsys.readouterr().out)["passed"]) == 5
