@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 from segsnn.golden.integer import IntegerNetwork, fire
 from segsnn.golden.model import Layer, Model
+from segsnn.hw.limits import CORES
 
 
 def conv(name, sources, channels, kernel=3, stride=1, dilation=1):
@@ -58,17 +59,18 @@ SHAPES = {
 }
 
 
-def random_shape(rng):
+def random_shape(rng, limits=CORES["full"]):
     """A chain with random kernels, strides and dilations, and sums wherever layers match."""
-    shape, summable, strides = [conv("stem", "", int(rng.integers(4, 17)), stride=2)], ["stem"], 1
+    stem = conv("stem", "", int(rng.integers(4, limits.stem_channels + 1)), stride=2)
+    shape, summable, strides = [stem], ["stem"], 1
     depth = int(rng.integers(2, 7))
     for index in range(depth):
         stride = 2 if strides < 4 and rng.random() < 0.4 else 1
         strides += stride - 1
         joins = stride == 1 and len(summable) < 3 and rng.random() < 0.6
-        channels = shape[-1][2] if joins else int(rng.integers(4, 70))
+        channels = shape[-1][2] if joins else int(rng.integers(4, 2 * limits.lanes + 6))
         if index == depth - 1:
-            channels = int(rng.integers(2, 33))
+            channels = int(rng.integers(2, limits.lanes + 1))
         dilation = 1 if stride == 2 else int(rng.integers(1, 5))
         kernel = int(rng.choice([1, 3, 3]))
         shape.append(conv(f"layer{index}", " ".join(summable), channels, kernel, stride, dilation))

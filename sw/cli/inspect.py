@@ -27,6 +27,7 @@ def add_parser(subparsers: Subparsers) -> None:
         help=f"a Python slice; default: the first {FRAMES}",
     )
     input_options.add_size_option(add)
+    input_options.add_depth_option(add)
     device_options.add_device_options(parser)
     parser.set_defaults(run=run, verify=False, pixels="rgb")
 
@@ -51,7 +52,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         core = core_names[board.core]
         report["boards"][name] = {**report["cores"][core], "core": core, "clock_hz": board.clock_hz}
     if args.input:
-        recordings = open_recordings(args.input, frames=args.frames, size=args.size, events=None)
+        recordings = open_recordings(
+            args.input, frames=args.frames, size=args.size, bit_depth=args.bit_depth, events=None
+        )
         images = (frame.pixels for recording in recordings for frame in recording)
         args.device = args.device if memory else "golden"
         with device_options.open_segmenter(args) as segmenter:

@@ -36,9 +36,10 @@ class RegionPlan:
             )
         self._score_rows = 4 if 2 * words <= limits.score_words else 2
 
-        self._entries = [
-            entry for number in range(self._upsampler + 1) for entry in self._rule_entries(number)
-        ]
+        # The scheduler goes on from a task to the next entry. Going from the last layer to the
+        # first, that is a task which need not wait for the job just started.
+        numbers = reversed(range(self._upsampler + 1))
+        self._entries = [entry for number in numbers for entry in self._rule_entries(number)]
         if len(self._entries) > program.MAX_RULE_ENTRIES:
             raise InputError(
                 f"the layers are joined too densely: their rules take {len(self._entries)} of "

@@ -9,9 +9,7 @@ from segsnn.hw.program import MAX_RING_ROWS
 from segsnn.sw.compiler.sizes import ceil_div, reach
 
 SPARE_ROWS = 8  # past this, more rows no longer let more jobs run side by side
-
-
-cells = ceil_div
+STEM_LEAD = 2  # rows that the first layer gets before all others, to run on while they are read
 
 
 @dataclass(eq=False)
@@ -68,11 +66,10 @@ def plan_rings(model: Model, limits: Limits, width: int, height: int) -> dict[st
             f"the rings take {lines_of(by_name)} of {limits.ring_lines} lines, and this one "
             f"{largest.lines}"
         )
-    for _ in range(SPARE_ROWS):
-        for ring in rings:
-            if ring.pitch <= spare and ring.rows < MAX_RING_ROWS:
-                ring.rows += 1
-                spare -= ring.pitch
+    for ring in rings[:1] * STEM_LEAD + rings * SPARE_ROWS:
+        if ring.pitch <= spare and ring.rows < MAX_RING_ROWS:
+            ring.rows += 1
+            spare -= ring.pitch
     base = 0
     for ring in rings:
         ring.base = base

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from dataclasses import replace
 
 import cocotb
 import numpy as np
@@ -11,15 +12,15 @@ from cocotb.triggers import ClockCycles, RisingEdge, Timer
 
 from segsnn.golden.gate import Gate, GateSettings
 from segsnn.hw.lib.parts import RESET_CYCLES
-from segsnn.hw.limits import Limits
+from segsnn.hw.limits import CORES
 from segsnn.sim.bench import PERIOD_NS
 from segsnn.sw.device.driver import Accelerator, identify
 from tests.hw.ports import bench, with_gaps_and_stalls
-from tests.networks import STEM, assert_fires, conv, random_model, scene
+from tests.networks import assert_fires, conv, random_model, scene
 from tests.sim.pages import example
 
-LIMITS = Limits(weight_words=160, ring_lines=100, score_words=64)
-SHAPE = [STEM, conv("a", "stem", 24, stride=2), conv("scores", "a", 5)]
+LIMITS = replace(CORES["small"], weight_words=160, ring_lines=200, score_words=64)
+SHAPE = [conv("stem", "", 8, stride=2), conv("a", "stem", 24, stride=2), conv("scores", "a", 5)]
 PAGE = {}
 exec(example("axi.md"), PAGE)
 segment = bridge(PAGE["segment"])

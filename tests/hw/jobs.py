@@ -15,7 +15,7 @@ def task_of(limits, commands, number):
 
 
 def row_words(train, row):
-    """Spikes [T, channels, rows, columns] as a row's words of 32, by column, time step and group."""
+    """Spikes [T, channels, rows, columns] as a row's words of 32, in a ring's order."""
     steps, channels, _, columns = train.shape
     bits = np.pad(train[:, :, row].transpose(2, 0, 1), [(0, 0), (0, 0), (0, -channels % 32)])
     packed = np.packbits(bits, axis=2, bitorder="little")
@@ -23,7 +23,7 @@ def row_words(train, row):
 
 
 def written(limits, records):
-    """The words that records put in the spike memory, by address, and the words of their tickets."""
+    """The words that records put in the spike memory, by address, and their tickets' words."""
     words, tickets = {}, {}
     for record in (unpack(record_layout(limits), record) for record in records):
         address, ticket = record.destination.address, record.destination.ticket

@@ -3,19 +3,29 @@
 import json
 import re
 import shutil
-from dataclasses import asdict
 
+import numpy as np
 import pytest
 
 from segsnn.boards import yowasp
 from segsnn.boards.cache import cached
+from segsnn.golden.model_file import save_model
 from segsnn.hw.axi import MODULE
 from segsnn.sim.bench import run_cocotb
 from segsnn.sw.cli import main
 from tests.hw import axi_bench as bench
+from tests.networks import random_model
 from tests.sw.link.faults import slow
 
-SMALL = [f"--{name.replace('_', '-')}={depth}" for name, depth in asdict(bench.LIMITS).items()]
+DEPTHS = ["--weight-words=160", "--ring-lines=200", "--score-words=64"]  # those of bench.LIMITS
+
+
+@pytest.fixture
+def small(tmp_path_factory):
+    """Options for a core so small that only a model of the user's own fits it."""
+    path = tmp_path_factory.mktemp("model") / "mine.safetensors"
+    save_model(random_model(bench.SHAPE, np.random.default_rng(0)), path)
+    return ["--core=small", *DEPTHS, f"--model={path}"]
 
 
 def export(folder, *options):
@@ -23,19 +33,19 @@ def export(folder, *options):
     return folder / f"{MODULE}.v"
 
 
-def test_runs_under_cocotbext_axi(tmp_path):
-    verilog = export(tmp_path, *SMALL).read_text()
+def test_runs_under_cocotbext_axi(tmp_path, small):
+    verilog = export(tmp_path, *small).read_text()
     run_cocotb(verilog, bench.__name__, top=MODULE, optimisation="-O0")
 
 
-def test_replaces_only_an_unchanged_export(tmp_path, capsys):
+def test_replaces_only_an_unchanged_export(tmp_path, capsys, small):
     (tmp_path / "mine.v").write_text("// mine")
-    text = export(tmp_path, *SMALL).read_text()
-    path = export(tmp_path, *SMALL)
+    text = export(tmp_path, *small).read_text()
+    path = export(tmp_path, *small)
     assert path.read_text() == text
     for users in (text + "// edited\n", "module mine; endmodule\n", ""):
         path.write_text(users)
-        assert main(["export-verilog", "--out", str(tmp_path), *SMALL]) == 2
+        assert main(["export-verilog", "--out", str(tmp_path), *small]) == 2
         assert f"{path} is not an export, or was edited" in capsys.readouterr().err
         assert path.read_text() == users
     assert sorted(tmp_path.iterdir()) == [tmp_path / "mine.v", path]
@@ -43,15 +53,30 @@ def test_replaces_only_an_unchanged_export(tmp_path, capsys):
     assert (tmp_path / "mine.v").read_text() == "// mine"
 
 
-@pytest.mark.parametrize("option", ["--weight-words", "--pool-lines", "--score-words"])
+@pytest.mark.parametrize(
+    "option", ["--weight-words", "--ring-lines", "--pool-lines", "--score-words"]
+)
 def test_refuses_a_depth_that_cannot_be_built(option, tmp_path, capsys):
     assert main(["export-verilog", "--out", str(tmp_path / "rtl"), option, "5000"]) == 2
-    assert re.search(f"{option} must be .*, not 5000", capsys.readouterr().err)
+    assert re.search(f"{option}[-/a-z]* must be .*, not 5000", capsys.readouterr().err)
     assert not (tmp_path / "rtl").exists()
 
 
-def test_bits_tied_to_a_constant_have_it_from_the_start(tmp_path):
-    verilog = export(tmp_path, *SMALL).read_text()
+def test_refuses_memories_that_run_no_model(tmp_path, capsys, small):
+    command = ["export-verilog", "--out", str(tmp_path / "rtl")]
+    assert main([*command, "--weight-words=96"]) == 2
+    assert re.search(r"no shipped model.*--model\n.*weight memory is full", capsys.readouterr().err)
+    assert main([*command, *small, "--ring-lines=2"]) == 2
+    assert re.search("mine.safetensors does not fit.*spike memory is full", capsys.readouterr().err)
+    assert not (tmp_path / "rtl").exists()
+
+
+def test_holds_none_of_the_simulation_s_checks(tmp_path, small):
+    assert not re.search(r"\bassert\b|\$write", export(tmp_path, *small).read_text())
+
+
+def test_bits_tied_to_a_constant_have_it_from_the_start(tmp_path, small):
+    verilog = export(tmp_path, *small).read_text()
     tied = re.findall(r"always @\*\n +(.* = \d+'\w+;)", verilog)
     assert tied
     assert all(f"initial {assignment}" in verilog for assignment in tied)

@@ -38,9 +38,9 @@ def test_work_by_layer_on_the_gateware(segsnn, inspect, tmp_path):
     model = mixed_model(0, 2)
     report = segsnn(*inspect(model))
     assert report["weights"] == 108 + 180 + 20 + 270 + 162
-    assert report["memory"]["weight_words"] == {"used": 4 * 32, "of": 1920}
+    assert report["memory"]["weight_words"] == {"used": 4 * 32, "of": 1984}
     assert report["memory"]["tasks"]["used"] == 5
-    assert [fit["fits"] for fit in report["boards"].values()] == [True, True]
+    assert all(fit["fits"] for fit in report["boards"].values())
 
     layers, golden = report["work"]["layers"], IntegerNetwork(model)
     trains = golden.spike_trains(IMAGE)
@@ -71,7 +71,7 @@ def test_a_frame_that_is_too_wide_is_cut():
 def test_a_model_that_does_not_fit_is_listed_with_the_reason(segsnn, inspect):
     shape = [conv("stem", "", 17, stride=2), conv("scores", "stem", 2)]
     report = segsnn(*inspect(random_model(shape, np.random.default_rng(0))))
-    assert all("at most 16" in fit["reason"] for fit in report["boards"].values())
+    assert all("first layer" in fit["reason"] for fit in report["boards"].values())
     assert (report["work"]["device"], report["work"]["cycles"]) == ("golden", None)
 
 
@@ -96,7 +96,19 @@ def test_the_examples_of_the_model_format(segsnn, tmp_path, monkeypatch):
 
 
 def test_the_shipped_model_is_the_default(segsnn):
-    assert all(fit["fits"] for fit in segsnn("inspect")["boards"].values())
+    report = segsnn("inspect")
+    assert report["cores"]["full"]["fits"] and report == segsnn("inspect", "drive")
+
+
+def test_says_on_which_cores_a_model_fits_and_why_not(segsnn, inspect, capsys):
+    shape = [conv("stem", "", 8, stride=2), conv("a", "stem", 40), conv("scores", "a", 20)]
+    command = inspect(random_model(shape, np.random.default_rng(0)))[:2]
+    report = segsnn(*command, "--core", "medium")
+    assert [fit["widest_region"] for fit in report["cores"].values()] == [None, 204, 408]
+    assert report["memory"]["weight_words"] == {"used": 4 * 32, "of": 992}
+    assert not report["boards"]["colorlight-5a75b"]["fits"]
+    assert main(list(command)) == 0
+    assert re.search(r"^small \(colorlight.*at most 16, not 20$", capsys.readouterr().out, re.M)
 
 
 def test_a_waveform_needs_an_input(segsnn, tmp_path):

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,16 +8,17 @@ from hypothesis import strategies as st
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Layer
-from segsnn.golden.model_file import load_model
 from segsnn.hw.lib.loader import words_in
-from segsnn.hw.limits import Limits
-from segsnn.hw.program import TASK_STRIDE, WeightWord
+from segsnn.hw.limits import CORES, Limits
+from segsnn.hw.program import TASK_STRIDE, ZERO_WORD, task_layout, weight_word_layout
 from segsnn.hw.protocol import Target
 from segsnn.sw.compiler import Program, check_model
 from segsnn.sw.compiler.rings import plan_rings
-from segsnn.sw.pipeline import SHIPPED_MODEL
+from segsnn.sw.models import SHIPPED, open_model
 from tests.hw.ports import tables
 from tests.networks import STEM, conv, model_of, random_model, random_shape
+
+SMALL_STEM = conv("stem", "", 8, stride=2)
 
 
 def uniform_model(shape, steps=1, **changes):
@@ -45,8 +47,10 @@ def chain(*channels):
     return [STEM, *layers, conv("scores", names[-1], 2, 1)]
 
 
-def test_the_shipped_model_fits_a_whole_frame():
-    assert Program(load_model(SHIPPED_MODEL), Limits()).widest_region == 640
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_fits_a_whole_frame(name):
+    for core in CORES if name == "small" else ["full"]:
+        assert Program(open_model(name), CORES[core]).widest_region == 640
 
 
 @pytest.mark.parametrize(
@@ -78,10 +82,83 @@ def test_a_refusal_names_the_layer_and_the_resource(shape, steps, changes, messa
         check_model(uniform_model(shape, steps, **changes))
 
 
-@pytest.mark.parametrize("depth", [{"weight_words": 2048}, {"ring_lines": 0}, {"score_words": 96}])
-def test_a_depth_that_the_core_cannot_address_is_refused(depth):
-    with pytest.raises(ValueError, match=f"{next(iter(depth))} must be"):
-        Limits(**depth)
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"clusters": 3},
+        {"engines_per_cluster": 0},
+        {"lanes": 24},
+        {"stem_channels": 7},
+        {"stem_multipliers": 27},
+        {"tasks": 128},
+        {"weight_words": 2048},
+        {"ring_lines": 0},
+        {"ring_lines": 64.0},
+        {"score_words": 96},
+    ],
+)
+def test_a_size_that_cannot_be_built_is_refused(field):
+    ((name, value),) = field.items()
+    with pytest.raises(ValueError, match=f"{name} must be .*, not {value}"):
+        Limits(**field)
+
+
+def test_the_longest_task_fits_its_entry():
+    deepest = Limits(clusters=1, engines_per_cluster=1, ring_lines=8192)
+    assert words_in(task_layout(deepest)) <= TASK_STRIDE
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        (chain(8), "'stem': .* at most 8 channels"),
+        ([SMALL_STEM, conv("scores", "stem", 17)], "'scores': .* at most 16, not 17"),
+        ([SMALL_STEM, *chain(*[32] * 8, 16)[1:]], "the model takes 528 words of 496"),
+        ([SMALL_STEM, *chain(208)[1:]], "13 groups of 16 channels"),
+    ],
+)
+def test_the_small_core_refuses_what_the_full_one_runs(shape, message):
+    check_model(uniform_model(shape))
+    with pytest.raises(InputError, match=message):
+        check_model(uniform_model(shape), CORES["small"])
+
+
+@given(st.lists(st.integers(1, 50), min_size=1, max_size=26))
+def test_what_fits_the_small_core_fits_the_larger_ones(channels):
+    while True:  # the longest start of this chain that fits
+        model = uniform_model([SMALL_STEM, *chain(*channels)[1:]])
+        with suppress(InputError):
+            check_model(model, CORES["small"])
+            break
+        channels = channels[:-1]
+    check_model(model, CORES["medium"])
+    check_model(model, CORES["full"])
+
+
+def test_weights_and_parameters_never_share_a_word():
+    # Too many tasks for the first block to hold their parameters, and no word spare in the others.
+    shape = [conv("stem", "", 8, stride=2), *chain(*[8] * 20)[1:]]
+    limits = Limits(lanes=8, stem_channels=8, stem_multipliers=9, weight_words=8 * 14)
+    tasks = Program(uniform_model(shape), limits).tasks[1:]
+    for cluster in range(limits.clusters):
+        own = [task for task in tasks if cluster in task.clusters]
+        words = [ZERO_WORD, *(word for task in own for word in (*task.words, task.parameter_word))]
+        assert len(set(words)) == len(words) and max(words) < limits.weight_words
+
+
+def test_the_clusters_share_the_heavy_tasks_when_no_copy_fits():
+    # Taken in turn, every task at 1/2 would land in one cluster, and those at 1/4 in the other.
+    heavy = [conv(f"heavy{i}", "stem", 32) for i in range(3)]
+    light = [conv(f"light{i}", "stem", 32, 1, stride=2) for i in range(3)]
+    shape = [
+        STEM,
+        *(layer for pair in zip(heavy, light, strict=True) for layer in pair),
+        conv("joined", "heavy0 heavy1 heavy2", 32, 1, stride=2),
+        conv("scores", "joined light0 light1 light2", 2, 1),
+    ]
+    tasks = Program(uniform_model(shape), Limits(weight_words=5 * 32)).tasks
+    clusters = sorted(task.clusters for task in tasks if task.layer.name.startswith("heavy"))
+    assert clusters in ([(0,), (0,), (1,)], [(0,), (1,), (1,)])
 
 
 def test_values_at_the_limits_are_accepted():
@@ -111,13 +188,14 @@ def test_the_score_memory_bounds_the_width():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_rings_lie_apart_and_inside_the_pool(seed):
+def test_rings_lie_apart_and_inside_the_spike_memory(seed):
     rng = np.random.default_rng(seed)
     model = random_model(random_shape(rng), rng, 1 + seed % 4)
-    widest = Program(model, Limits(ring_lines=512)).widest_region
+    limits = Limits(ring_lines=512)
+    widest = Program(model, limits).widest_region
     for height in (16, int(rng.integers(17, 440)), 440):
-        rings = set(plan_rings(model, widest, height, 512).values())
-        lines = [ring.base + line for ring in rings for line in range(ring.rows * ring.pitch)]
+        rings = set(plan_rings(model, limits, widest, height).values())
+        lines = [ring.base + line for ring in rings for line in range(ring.lines)]
         assert len(set(lines)) == len(lines)
         assert max(lines) < 512
 
@@ -128,6 +206,10 @@ def test_rings_lie_apart_and_inside_the_pool(seed):
     st.sampled_from([1, 7, 8, 127]),
     st.builds(
         Limits,
+        clusters=st.integers(1, 2),
+        engines_per_cluster=st.integers(1, 2),
+        lanes=st.sampled_from([16, 32]),
+        tasks=st.sampled_from([16, 64]),
         weight_words=st.sampled_from([96, 256, 1024]),
         ring_lines=st.integers(2, 2048),
         score_words=st.sampled_from([32, 256, 2048]),
@@ -135,7 +217,7 @@ def test_rings_lie_apart_and_inside_the_pool(seed):
 )
 def test_any_model_compiles_within_the_limits_or_is_refused_by_layer(seed, steps, weight, limits):
     rng = np.random.default_rng(seed)
-    shape = random_shape(rng)
+    shape = random_shape(rng, limits)
     model = replace(uniform_model(shape, layer0={"weight": weight}), time_steps=steps)
     try:
         program = Program(model, limits)
@@ -145,7 +227,9 @@ def test_any_model_compiles_within_the_limits_or_is_refused_by_layer(seed, steps
     assert weight <= 7
     width, height = rng.integers(16, [program.widest_region + 1, 441]).tolist()
     loaded = dict(tables(program.weight_commands() + program.region_commands(width, height)))
-    assert len(loaded[Target.WEIGHTS_00]) <= limits.weight_words * words_in(WeightWord)
+    assert len(loaded[Target.WEIGHTS_00]) <= limits.weight_words * words_in(
+        weight_word_layout(limits)
+    )
     assert len(loaded[Target.TASKS]) == TASK_STRIDE * (len(program.tasks) + 1)
     with pytest.raises(InputError):
         program.region_commands(program.widest_region + 1, 440)
