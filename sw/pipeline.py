@@ -31,9 +31,9 @@ from segsnn.sw.frames import (
 )
 from segsnn.sw.gating.layout import Layout
 from segsnn.sw.gating.masks import KeptMask
-from segsnn.sw.gating.motion import Picture
 from segsnn.sw.gating.options import GATE_OFF, Gating
 from segsnn.sw.gating.policies import PLANNERS, Plan, Region
+from segsnn.sw.gating.steadying import Steadier
 from segsnn.sw.models import DEFAULT_MODEL, model_path, open_model
 
 SHIPPED_MODEL = model_path(DEFAULT_MODEL)
@@ -64,13 +64,16 @@ class _Ticket:
 class _Run:
     """Frames of one size. They are planned in order and, perhaps later, finished in order."""
 
-    def __init__(self, model: Model, device: Device, gating: Gating, size: Size) -> None:
+    def __init__(
+        self, model: Model, device: Device, gating: Gating, size: Size, steady: bool
+    ) -> None:
         layout = Layout(gating, *size, device.widest_region(), model.alignment)
         self.size, self.failed = size, False
         self._device, self._moves = device, gating.reuse == "move"
-        self._planner = PLANNERS[gating.policy](gating, layout, device, False)
+        self._planner = PLANNERS[gating.policy](gating, layout, device, steady)
         self._layers = [layer.name for layer in model.layers]
         self._kept = KeptMask(size)
+        self._steadier = Steadier(size) if steady else None
         self._unfinished: deque[_Ticket] = deque()
 
     def submit(
@@ -78,8 +81,8 @@ class _Run:
     ) -> Callable[[], FrameResult]:
         """The first frame has None for its events."""
         with self._ended_by_failure():
-            planner, picture = self._planner, Picture(pixels)
-            plan = planner.first(picture) if events is None else planner.next(picture, events)
+            planner = self._planner
+            plan = planner.first(pixels) if events is None else planner.next(pixels, events)
             images = [encode(pixels[piece.view.slices()], form) for piece in plan.pieces]
             ticket = _Ticket(plan, submit(self._device, images))
         self._unfinished.append(ticket)
@@ -95,7 +98,8 @@ class _Run:
         return ticket.result
 
     def _finish(self, plan: Plan, results: list[RegionResult]) -> FrameResult:
-        reuses = not all(region.segmented for region in plan.regions)
+        segmented = [region.box for region in plan.regions if region.segmented]
+        reuses = len(segmented) < len(plan.regions)
         flow = plan.motion.flow if plan.motion and reuses and self._moves else None
         mask = self._kept.follow(flow).copy()
         synaptic_ops = Counter(dict.fromkeys(self._layers, 0))
@@ -105,11 +109,15 @@ class _Run:
                 mask[box.slices()] = result.mask[box.slices(view.x0, view.y0)]
             synaptic_ops.update(result.synaptic_ops)
             spikes.update(result.spikes)
-        if results:
-            self._kept.replace(mask.copy())
+        if self._steadier:
+            mask = self._steadier(mask, segmented, plan.motion)
+        if segmented:
+            self._kept.replace(mask)
         cycles = sum(result.cycles or 0 for result in results) if self._device.clock_hz else None
         views = [piece.view for piece in plan.pieces]
-        return FrameResult(mask, plan.regions, cycles, dict(synaptic_ops), dict(spikes), views)
+        return FrameResult(
+            mask.copy(), plan.regions, cycles, dict(synaptic_ops), dict(spikes), views
+        )
 
     @contextmanager
     def _ended_by_failure(self) -> Iterator[None]:
@@ -126,7 +134,8 @@ class Segmenter:
 
     `device` is a pipe to the gateware, which stays the caller's to close, or a function from the
     model to a `Device`. `model` may be a shipped model's name, or a file. With `verify`, a
-    difference from the golden model raises `MismatchError`.
+    difference from the golden model raises `MismatchError`. With `steady`, a class that lasts
+    for one frame only is not shown.
     """
 
     def __init__(
@@ -137,6 +146,7 @@ class Segmenter:
         gating: Gating = GATE_OFF,
         verify: bool = False,
         pixels: PixelFormat = "rgb",
+        steady: bool = False,
     ) -> None:
         if pixels not in PIXEL_FORMATS:
             raise InputError(
@@ -152,7 +162,7 @@ class Segmenter:
         if verify:
             self.device = VerifiedDevice(self.device, self.model)
         self.clock_hz = self.device.clock_hz
-        self.gating, self.pixels = gating, pixels
+        self.gating, self.pixels, self.steady = gating, pixels, steady
         self.restart()
 
     def restart(self, gating: Gating | None = None) -> None:
@@ -174,7 +184,7 @@ class Segmenter:
         pixels = _checked(pixels)
         size, run = size_of(pixels), self._run
         if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
-            self._run = _Run(self.model, self.device, self.gating, size)
+            self._run = _Run(self.model, self.device, self.gating, size, self.steady)
             return self._run.submit(pixels, None, self.pixels)
         if size != run.size:
             sizes = "from {}x{} to {}x{}".format(*run.size, *size)

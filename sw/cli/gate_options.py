@@ -53,6 +53,11 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
         metavar="PX",
         help=f"what the network sees beyond a region; default: {Gating.overlap}",
     )
+    add(
+        "--steady",
+        action="store_true",
+        help="steady a video's masks: a class must last two frames, unless the object is new",
+    )
 
 
 def choose_gating(args: argparse.Namespace, recording: Recording) -> Gating:

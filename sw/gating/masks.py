@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.sw.frames import Size
-from segsnn.sw.gating.motion import THUMBNAIL, Flow, moved
+from segsnn.sw.gating.motion import THUMBNAIL, Flow, fetch, moved
 
 Mask = NDArray[np.uint8]
 
@@ -18,13 +18,11 @@ class Mover:
         # Kept, since fresh memory of this size takes longer to map than to fill.
         self._planes = np.empty((2, *size[::-1]), np.float32)
 
-    def __call__(self, mask: Mask, flow: Flow) -> Mask:
+    def __call__(self, mask: Mask, flow: Flow, outside: int | None = None) -> Mask:
         for axis, plane in enumerate(self._planes):
             cv2.resize(flow[..., axis] * self._scales[axis], self._size, plane)
         across, down = self._planes
-        nearest = cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP
-        mask = cv2.remap(mask, across, down, nearest, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(mask, np.uint8)
+        return fetch(mask, across, down, cv2.INTER_NEAREST, outside)
 
 
 class KeptMask:

@@ -1,6 +1,5 @@
 """Optical flow between two frames, and what it leaves unexplained."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -13,70 +12,87 @@ Map = NDArray[np.float32]  # a value for each pixel of a thumbnail
 Flow = NDArray[np.float32]  # [height, width, 2]: from each pixel to the (x, y) it came from
 
 THUMBNAIL = (128, 96)  # for every frame, so that neither the cost nor a constant varies
+WINDOW = (7, 9)  # pixels of a thumbnail: about the smallest object that is looked out for
 
 # Thumbnails hold ln(grey + 8) from 0 to 255, so that an edge in shadow weighs as one in the sun.
 _LOGARITHMS = np.log1p(np.arange(256) / 8)
 _LEVELS = np.round(255 * _LOGARITHMS / _LOGARITHMS[-1]).astype(np.uint8)
 _REFINEMENTS = 3
-_WINDOW = (5, 5)  # pixels that share a step of refinement
+_NEIGHBOURHOOD = (5, 5)  # pixels that share a step of refinement
 _DAMPING = 5  # squared levels, which keep a flat patch from moving
 _UNEXPLAINED = 7  # levels, which is a change of brightness by a tenth
 _CUT_DETAIL = 0.45  # the share of the detail that flow leaves unexplained; 0.7 by chance
 _CUT_BRIGHTNESS = 40  # mean levels
 _NOISE = 1  # level
-_SAMPLE_STEP = 8  # pixels
-_SAMPLE_CHANGE = 8  # mean grey levels
 
 
 class Motion(NamedTuple):
     """From one frame to a later one, at the size of a thumbnail."""
 
     flow: Flow
-    unexplained: Map  # 1 where the flow does not account for the new picture, else 0
+    new: Map  # the share of the window around each pixel that the flow can no longer explain
 
 
-class Picture:
-    """A frame, and what the gates work out from it, each part only once it is asked for."""
+class Follower:
+    """Follows one video from its first frame on. It may be shown only some of the later ones."""
 
-    def __init__(self, pixels: Pixels) -> None:
-        self.pixels = pixels
+    def __init__(self, first: Pixels) -> None:
+        self._thumbnail = _thumbnail(first)
+        self._unexplained = blank_map()
 
-    @cached_property
-    def thumbnail(self) -> NDArray[np.uint8]:
-        grey = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
-        # OpenCV averages areas fast only when it halves.
-        grey = cv2.resize(grey, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1]))
-        for _ in range(2):
-            grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return np.asarray(cv2.LUT(grey, _LEVELS), np.uint8)
-
-    @cached_property
-    def samples(self) -> Pixels:
-        """A few of the pixels, which show a gross change at almost no cost."""
-        step = 1 / _SAMPLE_STEP
-        sampled = cv2.resize(self.pixels, None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)
-        return np.asarray(sampled, np.uint8)
-
-    def resembles(self, samples: Pixels) -> bool:
-        return cv2.norm(self.samples, samples, cv2.NORM_L1) <= _SAMPLE_CHANGE * samples.size
-
-    def motion_since(self, thumbnail: NDArray[np.uint8]) -> Motion | None:
-        """How the picture came from an earlier one, or None if a cut lies between them."""
-        flow = _coarse_flow(thumbnail, self.thumbnail)
-        earlier, later = thumbnail.astype(np.float32), self.thumbnail.astype(np.float32)
+    def __call__(self, pixels: Pixels) -> Motion | None:
+        """How the frame came from the last one shown, or None if a cut lies between them."""
+        thumbnails = self._thumbnail, _thumbnail(pixels)
+        self._thumbnail = thumbnails[1]
+        flow = _coarse_flow(*thumbnails)
+        earlier, later = (each.astype(np.float32) for each in thumbnails)
         expected = moved(earlier, flow)
         if _is_cut(expected, later):
+            self._unexplained = blank_map()
             return None
         # Judged before the refinement, which would bend the background into a new object's shape.
-        unexplained = np.abs(cv2.blur(_error(expected, later), (3, 3))) > _UNEXPLAINED
-        return Motion(_refined(flow, earlier, later), unexplained.astype(np.float32))
+        wrong = np.abs(cv2.blur(_error(expected, later), (3, 3))) > _UNEXPLAINED
+        flow = _refined(flow, earlier, later)
+        # What has been hard to follow already, such as leaves or a passing cyclist, is not new.
+        usual, self._unexplained = moved(self._unexplained, flow), window_shares(wrong)
+        return Motion(flow, self._unexplained - usual)
 
 
-def moved(image: NDArray, flow: Flow, outside: float | None = None) -> NDArray:
-    """`image` after the flow. What enters is `outside`, or else a copy of the edge."""
+def blank_map() -> Map:
+    return np.zeros(THUMBNAIL[::-1], np.float32)
+
+
+def moved(image: NDArray, flow: Flow, outside: int | None = None) -> NDArray:
+    """A thumbnail's `image` after the flow."""
+    return fetch(image, flow, None, cv2.INTER_LINEAR, outside)
+
+
+def fetch(
+    image: NDArray, across: NDArray, down: NDArray | None, interpolation: int, outside: int | None
+) -> NDArray:
+    """`cv2.remap` by offsets. What enters is `outside`, or else a copy of the edge."""
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(image, flow, None, flags, borderMode=border, borderValue=outside or 0)
+    flags = interpolation | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, across, down, flags, borderMode=border, borderValue=outside or 0)
+
+
+def window_shares(marks: NDArray) -> Map:
+    """The mean of the window around each pixel of a thumbnail."""
+    return np.asarray(cv2.blur(marks.astype(np.float32), WINDOW), np.float32)
+
+
+def windows_around(centres: NDArray[np.bool]) -> NDArray[np.uint8]:
+    """1 all over each window of a thumbnail whose centre is marked."""
+    return np.asarray(cv2.dilate(centres.view(np.uint8), np.ones(WINDOW[::-1], np.uint8)), np.uint8)
+
+
+def _thumbnail(pixels: Pixels) -> NDArray[np.uint8]:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    # OpenCV averages areas fast only when it halves.
+    grey = cv2.resize(grey, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1]))
+    for _ in range(2):
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.LUT(grey, _LEVELS), np.uint8)
 
 
 def _coarse_flow(earlier: NDArray[np.uint8], later: NDArray[np.uint8]) -> Flow:
@@ -91,7 +107,7 @@ def _refined(flow: Flow, earlier: Map, later: Map) -> Flow:
     """Steps of Lucas and Kanade's least squares, which give the flow the objects' outlines."""
 
     def pooled(values: NDArray) -> NDArray:
-        return cv2.GaussianBlur(values, _WINDOW, 0)
+        return cv2.GaussianBlur(values, _NEIGHBOURHOOD, 0)
 
     dx, dy = (cv2.Sobel(later, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
     xx, xy, yy = pooled(dx * dx) + _DAMPING, pooled(dx * dy), pooled(dy * dy) + _DAMPING

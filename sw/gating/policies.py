@@ -7,19 +7,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from segsnn.golden.gate import NO_HINTS, TICKS, Box, Hints
 from segsnn.sw.device.interface import Device
 from segsnn.sw.frames import NO_EVENTS, UNRECORDED, Events, Pixels
 from segsnn.sw.gating.activity import Activity
 from segsnn.sw.gating.layout import Layout, Piece
-from segsnn.sw.gating.motion import Motion, Picture
+from segsnn.sw.gating.motion import Follower, Motion
 from segsnn.sw.gating.novelty import Novelty
 from segsnn.sw.gating.options import Gating
 
 OVERDUE = 1.4  # whole frames' budgets, after which a pass for something new takes the rest along
+SAMPLES = (64, 48)
+STILL_CHANGE = 8  # mean grey levels, above which silent events are not believed
 
 
 class Region(NamedTuple):
@@ -41,22 +43,22 @@ class Planner(ABC):
         """With `follows`, plans have the motion even if the gate does not need it."""
         self.layout, self._gating, self._device = layout, gating, device
         self._follows = follows or gating.needs_motion
-        self._thumbnail: NDArray[np.uint8] | None = None
+        self._follower: Follower | None = None
 
-    def first(self, picture: Picture) -> Plan:
+    def first(self, pixels: Pixels) -> Plan:
         """Start afresh, with the whole frame."""
-        self._thumbnail = picture.thumbnail if self._follows else None
+        self._follower = Follower(pixels) if self._follows else None
+        return self._start()
+
+    def _start(self) -> Plan:
         self._device.start_gate(self.layout.settings)
         return self._decide(NO_EVENTS, NO_HINTS, None)
 
     @abstractmethod
-    def next(self, picture: Picture, events: Events) -> Plan: ...
+    def next(self, pixels: Pixels, events: Events) -> Plan: ...
 
-    def _follow(self, picture: Picture) -> Motion | None:
-        if self._thumbnail is None:
-            return None
-        earlier, self._thumbnail = self._thumbnail, picture.thumbnail
-        return picture.motion_since(earlier)
+    def _follow(self, pixels: Pixels) -> Motion | None:
+        return self._follower(pixels) if self._follower else None
 
     def _decide(self, events: Events, hints: Hints, motion: Motion | None) -> Plan:
         decisions = self._device.decide(*events, hints)
@@ -69,27 +71,26 @@ class Planner(ABC):
 
 
 class Ungated(Planner):
-    def first(self, picture: Picture) -> Plan:
-        self._thumbnail = picture.thumbnail if self._follows else None
+    def _start(self) -> Plan:
         return self._everything(None)
 
-    def next(self, picture: Picture, events: Events) -> Plan:
-        return self._everything(self._follow(picture))
+    def next(self, pixels: Pixels, events: Events) -> Plan:
+        return self._everything(self._follow(pixels))
 
     def _everything(self, motion: Motion | None) -> Plan:
         return self._plan([Region(box, 0, True) for box in self.layout.boxes], motion)
 
 
 class Paper(Planner):
-    def next(self, picture: Picture, events: Events) -> Plan:
+    def next(self, pixels: Pixels, events: Events) -> Plan:
         unknown = range(len(self.layout.boxes)) if events is UNRECORDED else ()
-        return self._decide(events, Hints(flagged=unknown), self._follow(picture))
+        return self._decide(events, Hints(flagged=unknown), self._follow(pixels))
 
 
 class Periodic(Planner):
-    def next(self, picture: Picture, events: Events) -> Plan:
-        motion = self._follow(picture)
-        return self._decide(NO_EVENTS, NO_HINTS, motion) if motion else self.first(picture)
+    def next(self, pixels: Pixels, events: Events) -> Plan:
+        motion = self._follow(pixels)
+        return self._decide(NO_EVENTS, NO_HINTS, motion) if motion else self.first(pixels)
 
 
 class Adaptive(Planner):
@@ -99,39 +100,49 @@ class Adaptive(Planner):
         super().__init__(gating, layout, device, follows)
         self._activity = Activity(layout.settings)
 
-    def first(self, picture: Picture) -> Plan:
+    def first(self, pixels: Pixels) -> Plan:
         self._novelty = Novelty(self.layout.settings)
         self._counts = [0] * len(self.layout.boxes)
-        return self._account(picture, super().first(picture))
+        return self._account(pixels, super().first(pixels))
 
-    def next(self, picture: Picture, events: Events) -> Plan:
+    def next(self, pixels: Pixels, events: Events) -> Plan:
         if events is UNRECORDED:
-            return self.first(picture)
+            return self.first(pixels)
         self._age += 1
         counts, expired = self._activity(events), self._age == self._gating.refresh
         woken, self._counts = _woken(self._counts, counts), counts
         if not any(counts):
-            if expired or not picture.resembles(self._samples):
-                return self.first(picture)
+            if expired or _differ(self._samples, _samples(pixels)):
+                return self.first(pixels)
             self._spent = max(self._spent - TICKS, 0)
             return Plan(list(self._reused), [], None)
-        if (motion := self._follow(picture)) is None:
-            return self.first(picture)
+        if (motion := self._follow(pixels)) is None:
+            return self.first(pixels)
         new = sorted(index for index in {*woken, *self._novelty.regions(motion)} if counts[index])
         if new and self._age * (self._gating.budget or 1) >= OVERDUE:
             new = [index for index, count in enumerate(counts) if count]
         hints = Hints(counts, range(len(counts)) if expired else new, self._spent)
-        return self._account(picture, self._decide(NO_EVENTS, hints, motion))
+        return self._account(pixels, self._decide(NO_EVENTS, hints, motion))
 
-    def _account(self, picture: Picture, plan: Plan) -> Plan:
+    def _account(self, pixels: Pixels, plan: Plan) -> Plan:
         due = [index for index, region in enumerate(plan.regions) if region.segmented]
         self._novelty.note_segmented(due)
-        self._samples: Pixels = picture.samples
+        self._samples = _samples(pixels)
         self._reused = [Region(box, 0 if done else n, False) for box, n, done in plan.regions]
         if len(due) == len(plan.regions):
             self._age = 0
         self._spent = self.layout.ticks(sum(piece.view.area for piece in plan.pieces))
         return plan
+
+
+def _samples(pixels: Pixels) -> Pixels:
+    """A few of the pixels, which show a gross change at almost no cost."""
+    samples = cv2.resize(pixels, SAMPLES, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(samples, np.uint8)
+
+
+def _differ(samples: Pixels, others: Pixels) -> bool:
+    return cv2.norm(samples, others, cv2.NORM_L1) > STILL_CHANGE * samples.size
 
 
 def _woken(earlier: Sequence[int], counts: Sequence[int]) -> list[int]:

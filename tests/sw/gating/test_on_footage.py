@@ -22,8 +22,9 @@ def ungated():
     return Segmenter(model=MODEL)
 
 
-def gated(frames, **gating):
-    segmenter, simulate = Segmenter(model=MODEL, gating=Gating(**gating)), EventSimulator()
+def gated(frames, steady=False, **gating):
+    segmenter = Segmenter(model=MODEL, gating=Gating(**gating), steady=steady)
+    simulate = EventSimulator()
     return [segmenter.push(pixels, simulate(pixels)) for pixels in frames]
 
 
@@ -67,17 +68,39 @@ def test_the_default_gate_saves_most_of_the_work_for_a_point_of_miou(val):
     assert miou(labels, whole) - miou(labels, results) <= 1.0
 
 
-def test_new_objects_are_in_their_first_mask_while_the_camera_moves(val, real_data):
+def flips(results):
+    """The percentage of pixels that have a class for one frame, and then the earlier one again."""
+    masks = np.stack([result.mask for result in results])
+    return 100 * ((masks[:-2] == masks[2:]) & (masks[:-2] != masks[1:-1])).mean()
+
+
+def test_steady_masks_flip_half_as_often_and_score_no_worse(val):
+    frames, labels, whole = val
+    steady = gated(frames, steady=True, policy="off")
+    for name, results in (("plain", whole), ("steady", steady)):
+        print(f"\n{name}: {flips(results):.2f}% flip back, {miou(labels, results):.2f} mIoU")
+    assert flips(steady) <= flips(whole) / 2
+    assert miou(labels, steady) >= miou(labels, whole)
+
+
+@pytest.mark.parametrize(
+    ("options", "trials"),
+    [({}, 50), ({"steady": True, "policy": "off"}, 25)],
+    ids=["gate", "steady"],
+)
+def test_new_objects_are_in_their_first_mask_while_the_camera_moves(
+    val, real_data, options, trials
+):
     frames, rng = val[0], np.random.default_rng(0)
     sources = read_split(real_data("camvid"), "train", step=6)
     flagged, kept = [], []
     for kind in (CAR, PEDESTRIAN):
         objects = list(cut_outs(*sources, kind))
-        for _ in range(50):
+        for _ in range(trials):
             # So soon after a whole frame, the budget alone would segment nothing.
             start, age = rng.integers(len(frames) - 3), rng.integers(2, 4)
             frame, where = pasted(rng, frames[start + age], objects[rng.integers(len(objects))])
-            result = gated([*frames[start : start + age], frame])[-1]
+            result = gated([*frames[start : start + age], frame], **options)[-1]
             seen = sum(where[each.box.slices()].sum() for each in result.regions if each.segmented)
             flagged.append(seen > 0.9 * where.sum())
             found = (ungated().push(frame).mask[where] == kind).mean()
