@@ -53,7 +53,7 @@ _FULL_ON_85F = {
     (_RAM, "scheduler."): _rams(46, 22, 2),
     (_RAM, "dispatcher."): _rams(46, 24, 1),
     (_MULTIPLIER, "upsampler."): _multipliers(34, 4, 2),
-    (_MULTIPLIER, "gate."): _multipliers(10, 8, 5),
+    (_MULTIPLIER, "gate."): _multipliers(10, 8, 3),
     (_MULTIPLIER, "stem."): _multipliers(10, 16, 36) + _multipliers(34, 16, 36),
 }
 FLOORPLANS = {("85F", CORES["full"]): _FULL_ON_85F}

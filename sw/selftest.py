@@ -46,8 +46,8 @@ def _widest_region(model: Model, limits: Limits) -> int:
 def _random_chain(limits: Limits, depth: int) -> Model:
     """A first layer, `depth` more that fire, and the scores.
 
-    Each neuron's weights nearly cancel, so about half of the neurons fire at any depth, and one wrong
-    weight changes the spike counts of the layers that follow.
+    Each neuron's weights nearly cancel, so about half of the neurons fire at any depth, and one
+    wrong weight changes the spike counts of the layers that follow.
     """
     random = np.random.default_rng(0)
     largest = 2 ** (WEIGHT_BITS - 1) - 1
