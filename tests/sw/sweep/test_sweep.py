@@ -88,6 +88,7 @@ def test_a_sweep_segments_each_region_once_resumes_and_agrees_with_eval(
     periods = [
         row_of(record, "gates-full-rate", refresh=n, reuse="move", gate="periodic") for n in PERIODS
     ]
+    periods.append(row_of(record, "gates-full-rate", gate="off"))
     below, above = (
         min(
             (p for p in periods if side * (p["work"] - row["work"]) >= 0),
