@@ -59,6 +59,7 @@ def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> d
             clock = Clock(recording.rate, recording.times) if args.video else None
             folders.append(stack.enter_context(open_run_folder(path, recording.names, clock)))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
+        segmenter.steady = args.steady
         for (recording, gating), folder in zip(jobs, folders, strict=True):
             try:
                 runs.append(_segment_one(args, segmenter, recording, gating, folder))
@@ -89,6 +90,7 @@ def _segment_one(
         "classes": segmenter.model.classes,
         "colours": segmenter.model.colours,
         "gate": asdict(gating),
+        "steady": args.steady,
         "pixels": args.pixels,
         "events": recording.events,
         "verified": args.verify,

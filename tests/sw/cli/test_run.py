@@ -16,6 +16,7 @@ from PIL import Image
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.sw.cli import main
 from segsnn.sw.device.reference import GoldenDevice
+from tests.networks import textured
 from tests.sw.helpers import (
     EVENTS,
     OFFSET,
@@ -67,6 +68,20 @@ def test_the_gate_is_on_where_there_are_events(tmp_path, run, out):
         {"box": [213, 0, 426, 440], "events": 1, "segmented": False},
         {"box": [426, 0, 640, 440], "events": 2, "segmented": True},
     ]
+
+
+def test_steady_masks_flicker_less(tmp_path, run, out):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for index in range(4):
+        pixels = textured(0, 96, 64) // 2 + noise(index, 96, 64) // 8
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    changes = {}
+    for options in ((), ("--steady",)):
+        assert run(folder, *options).status == 0
+        before, last = (np.asarray(Image.open(out / f"masks/{n}.png")) for n in (2, 3))
+        changes[report(out)["steady"]] = np.mean(before != last)
+    assert changes[True] < changes[False]
 
 
 def test_the_summary_says_how_much_the_events_cover(tmp_path, run, out):
