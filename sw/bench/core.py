@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.hw.core.messages import EngineState
-from segsnn.hw.limits import ENGINES, KERNEL, LANES, Limits
+from segsnn.hw.limits import KERNEL
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
 from segsnn.sw.compiler import Program
 from segsnn.sw.frames import NO_EVENTS, Frame
 from segsnn.sw.gating.options import GATE_OFF, Gating
+from segsnn.sw.models import model_path
+from segsnn.sw.output.markdown import text
 from segsnn.sw.pipeline import Segmenter
 
-PEAK = ENGINES * KERNEL * KERNEL * LANES  # synaptic operations a cycle
 GATED_LENGTH = 3  # times `count`, as most gated frames cost little and the first costs most
 _WORKING = (EngineState.SPIKES, EngineState.SILENT, EngineState.STALLED)
 
@@ -28,6 +29,7 @@ class _Pass:
     """Lists have an entry for each frame."""
 
     clock_hz: int
+    peak: int  # synaptic operations a cycle
     cycles: list[int]
     tails: list[int]
     spikes: list[int]
@@ -37,9 +39,11 @@ class _Pass:
 
 
 def _simulate(setup: Setup, frames: Iterable[Frame], gating: Gating = GATE_OFF) -> _Pass:
-    with closing(setup.simulator()) as pipe:
+    limits = setup.cores[setup.core]
+    peak = limits.engines * KERNEL * KERNEL * limits.lanes
+    with closing(setup.simulator(setup.core)) as pipe:
         segmenter = Segmenter(pipe, model=setup.model, gating=gating)
-        found = _Pass(pipe.clock_hz, [], [], [], 0, 0.0, pipe.take_profile())
+        found = _Pass(pipe.clock_hz, peak, [], [], [], 0, 0.0, pipe.take_profile())
         for frame in frames:
             began = time.perf_counter()
             result = segmenter.push(frame.pixels, frame.events)
@@ -65,7 +69,7 @@ def _speed(found: _Pass) -> Row:
         "frames_per_s": found.clock_hz * frames / cycles,
         "slowest_frames_per_s": found.clock_hz / max(found.cycles),
         "G_synaptic_ops_per_s": found.synaptic_ops * found.clock_hz / cycles / 1e9,
-        "peak_percent": 100 * found.synaptic_ops / (PEAK * cycles),
+        "peak_percent": 100 * found.synaptic_ops / (found.peak * cycles),
     }
 
 
@@ -76,10 +80,25 @@ def core(setup: Setup) -> list[Table]:
         for each, found in zip(setup.inputs, passes, strict=True)
     ]
     caption = (
-        f"The gate is off, and the clock is {passes[0].clock_hz / 1e6:g} MHz. The peak is {PEAK:,} "
-        "synaptic operations a cycle. The tail is the longest from last pixel in to last word out."
+        f"The `{setup.core}` core at {passes[0].clock_hz / 1e6:g} MHz, with the gate off. The peak "
+        f"is {passes[0].peak:,} synaptic operations a cycle. The tail is the longest from last "
+        "pixel in to last word out."
     )
     return [Table("core", "simulated", caption, rows)]
+
+
+def sizes(setup: Setup) -> list[Table]:
+    frames = setup.spread(setup.input_with(setup.count))
+    rows: list[Row] = []
+    for name, limits in setup.cores.items():
+        for model in setup.models_that_fit(limits):
+            found = _simulate(replace(setup, core=name, models=[model]), frames)
+            rows.append(
+                {"core": name, "MHz": found.clock_hz / 1e6, "model": model_path(model).stem}
+                | _speed(found)
+            )
+    caption = f"Each core with each model that fits it, on frames of {text(frames.name)}, gate off."
+    return [Table("sizes", "simulated", caption, rows)]
 
 
 def gates(setup: Setup) -> list[Table]:
@@ -98,7 +117,7 @@ def gates(setup: Setup) -> list[Table]:
 def engines(setup: Setup) -> list[Table]:
     passes = _ungated(setup)
     profile = np.sum([each.profile for each in passes], 0) / sum(len(p.cycles) for p in passes)
-    tasks = Program(setup.model, Limits()).tasks
+    tasks = Program(setup.model, setup.cores[setup.core]).tasks
     layers: list[Row] = []
     for layer in setup.model.layers[1:]:
         cycles = profile[:, [task.number for task in tasks if task.layer is layer]].sum(1)

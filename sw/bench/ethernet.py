@@ -2,32 +2,34 @@
 
 from contextlib import closing
 
-from segsnn.sw.bench.cable import Cable
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
-from segsnn.sw.device import PIXEL_FORMATS
+from segsnn.sw.bench.timing import time_frames
+from segsnn.sw.device import PixelFormat
 from segsnn.sw.link import Session
 from segsnn.sw.pipeline import Segmenter
 
+# Each form gets this part of `count` frames, so that all take about as long to simulate.
+_PARTS: dict[PixelFormat, int] = {"compact": 1, "ycbcr420": 3, "rgb": 4}
+
 
 def ethernet(setup: Setup) -> list[Table]:
-    cable, frames = Cable(setup.board(), setup.udp_payload), setup.samples[: -(-setup.count // 5)]
+    name, cable = setup.cable(setup.core)
     rows: list[Row] = []
     with closing(Session(cable, clock=cable.clock)) as pipe:
-        for pixels in PIXEL_FORMATS:
+        for pixels, part in _PARTS.items():
             segmenter = Segmenter(pipe, model=setup.model, pixels=pixels, verify=True)
-            began, tails = cable.clock(), []
-            for frame in frames:
-                segmenter.push(frame)
-                tails.append(cable.clock() - cable._last_words_at)
-            rate = len(frames) / (cable.clock() - began)
+            frames = setup.clip(max(-(-setup.count // part), 2))
+            alone = time_frames(segmenter, frames[-1:], clock=cable.clock)
+            before = cable.sent_bytes
+            timing = time_frames(segmenter, frames, overlap=True, clock=cable.clock)
             rows.append(
-                {"pixels": pixels, "frames": len(frames), "frames_per_s": rate}
-                | {"tail_ms": 1e3 * max(tails)}
+                {"pixels": pixels, **timing.figures(), "first_frame_alone_ms": 1e3 * alone.seconds}
+                | {"bytes_sent_a_frame": (cable.sent_bytes - before) // len(frames)}
             )
     caption = (
-        "The ECPIX-5's top level at its RGMII pins, with the gate off. The host takes no time, and "
-        "sends a frame once it has the last one's mask. The tail is the longest from last pixel in "
-        "to last word out."
+        f"The top level of {name} at its RGMII pins, with the gate off, and each mask verified. "
+        f"The host reacts in {1e6 * setup.reaction:g} µs, and its own work takes no time. After "
+        "one frame alone, it submits each before it collects the last. Bytes are UDP payload."
     )
     return [Table("ethernet", "simulated", caption, rows)]

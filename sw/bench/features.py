@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from segsnn.hw.limits import DEFAULT_CORE
 from segsnn.sw.bench.footage import dsec_source, write_dsec, write_frames, write_video
 from segsnn.sw.bench.host import EVENTS
 from segsnn.sw.bench.report import Row, Table
@@ -37,6 +38,7 @@ RUNS = {
     "run on DSEC, paper's gate": Run("dsec", "paper", "own"),
     "run with simulated events": Run(gate="adaptive", events="simulate"),
     "run with YCbCr": Run(pixels="ycbcr420"),
+    "run with compact pixels": Run(pixels="compact"),
     "run on sim, verified": Run(device="sim"),
 }
 # These are timed as commands only.
@@ -97,7 +99,7 @@ def _time_run(setup: Setup, folder: Path, out: Path, run: Run, length: int) -> R
     )
     began = time.perf_counter()
     with ExitStack() as stack:
-        device = [stack.enter_context(closing(setup.simulator()))] if simulated else []
+        device = [stack.enter_context(closing(setup.simulator(DEFAULT_CORE)))] if simulated else []
         segmenter = Segmenter(*device, model=setup.model_file, pixels=run.pixels, verify=simulated)
         (recording,) = open_recordings(folder / run.input, frames=slice(frames), events=run.events)
         for _ in segmenter.run(recording, Gating(policy=run.gate)):
@@ -106,7 +108,7 @@ def _time_run(setup: Setup, folder: Path, out: Path, run: Run, length: int) -> R
 
 
 def features(setup: Setup) -> list[Table]:
-    setup.simulator().close()  # so that no command has to compile it
+    setup.simulator(DEFAULT_CORE).close()  # so that no command has to compile it
     rows: dict[str, Row] = {name: {"feature": name} for name in (*RUNS, *COMMANDS)}
     for size, length in (("small", 2), ("large", LENGTH * setup.count)):
         with TemporaryDirectory(dir=setup.scratch) as scratch:

@@ -1,6 +1,7 @@
 """What the sections share: the model, the inputs, how much to measure, and the simulators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -11,12 +12,15 @@ from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Model
-from segsnn.golden.model_file import load_model
+from segsnn.hw.limits import Limits
+from segsnn.sw.bench.cable import Cable
+from segsnn.sw.compiler import check_model
 from segsnn.sw.demo import demo_recording
-from segsnn.sw.frames import Pixels, Size
+from segsnn.sw.frames import Frame, Pixels, Size
+from segsnn.sw.models import model_path, open_model
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.events import EventSimulator
-from segsnn.sw.readers.images import Footage
+from segsnn.sw.readers.footage import Footage
 from segsnn.sw.readers.recording import Recording, open_recordings
 
 DATA_PLACES = ("dsec", "camvid/val", "video/[!.]*")
@@ -37,19 +41,45 @@ def back_and_forth(length: int, frames: int) -> list[int]:
 class Setup:
     """With no `paths`, the one input is the generated drive."""
 
-    model_file: Path
+    models: Sequence[str]  # names or files; sections that take one take the first
+    core: str  # for the sections that take one
+    cores: Mapping[str, Limits]  # for those that compare them; `core` is among these
     paths: Sequence[Path]
+    bit_depth: int | None
     size: Size
     count: int  # frames of each input to simulate; the other lengths are multiples
     host_frames: int
     scratch: Path
-    simulator: Callable[[], Any]  # makes a `SimulatedPipe`
-    board: Callable[[], Any]  # makes an `EmulatedBoard` with Ethernet
-    udp_payload: Callable[[bytes], Any]  # of `segsnn.sim.wires`
+    reaction: float  # of the host at a simulated board, in seconds
+    device: str | None  # the URL of a real board
+    simulator: Callable[[str], Any]  # makes a `SimulatedPipe` for the core of that name
+    cable: Callable[[str], tuple[str, Cable]]  # to an emulated board with it, and the board's name
+
+    @property
+    def model_file(self) -> Path:
+        return model_path(self.models[0])
+
+    @property
+    def model_name(self) -> str:
+        return self.model_file.stem
 
     @cached_property
     def model(self) -> Model:
-        return load_model(self.model_file)
+        return open_model(self.model_file)
+
+    def models_that_fit(self, limits: Limits) -> list[str]:
+        fitting = []
+        for name in self.models:
+            model = open_model(name)
+            with suppress(InputError):
+                check_model(model, limits)
+                fitting.append(name)
+        return fitting
+
+    def model_for(self, limits: Limits) -> tuple[str, Model]:
+        """The first that fits, with its name. If none does, the device will say why."""
+        name = (self.models_that_fit(limits) or self.models)[0]
+        return model_path(name).stem, open_model(name)
 
     @cached_property
     def drive(self) -> Recording:
@@ -62,7 +92,11 @@ class Setup:
     @cached_property
     def inputs(self) -> list[Recording]:
         """Each has events: its own, or else simulated ones."""
-        found = [each for path in self.paths for each in open_recordings(path, size=self.size)]
+        found = [
+            each
+            for path in self.paths
+            for each in open_recordings(path, size=self.size, bit_depth=self.bit_depth)
+        ]
         return [
             replace(each, event_source=each.event_source or EventSimulator) for each in found
         ] or [self.drive]
@@ -71,6 +105,15 @@ class Setup:
         """At most `count` frames, from all over it, with no events."""
         step = -(-len(recording) // self.count)
         return replace(recording, indices=recording.indices[::step], event_source=None)
+
+    def input_with(self, frames: int) -> Recording:
+        """The first that has so many, or else the longest."""
+        return max(self.inputs, key=lambda each: min(len(each), frames))
+
+    def clip(self, length: int) -> list[Frame]:
+        """An input's first frames, with their events."""
+        recording = self.input_with(length)
+        return list(replace(recording, indices=recording.indices[:length]))
 
     @cached_property
     def samples(self) -> list[Pixels]:

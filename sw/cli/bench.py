@@ -5,16 +5,22 @@ import importlib
 import os
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from segsnn.golden.errors import InputError
-from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
+from segsnn.hw.limits import CORES, DEFAULT_CORE, MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.cli import Subparsers, values
+from segsnn.sw.cli.input_options import add_depth_option
 from segsnn.sw.cli.values import whole_number
+from segsnn.sw.models import DEFAULT_MODEL, SHIPPED
 
 SECTIONS = {  # each is a function of that name in this module of `segsnn.sw.bench`
+    "frame": "frame",
+    "sizes": "core",
     "core": "core",
     "gates": "core",
     "engines": "core",
@@ -43,7 +49,25 @@ def add_parser(subparsers: Subparsers) -> None:
         help="a folder with dsec/, camvid/val/ or video/; default: $SEGSNN_DATA, unless there is "
         "an --input. With neither, the input is a generated drive",
     )
-    add("--model", type=Path, metavar="FILE", help="default: the shipped model")
+    add_depth_option(add)
+    add(
+        "--model",
+        metavar="NAME|FILE",
+        help=f"default: {DEFAULT_MODEL}, and in `frame` and `sizes` any shipped model that fits",
+    )
+    add(
+        "--core",
+        choices=CORES,
+        help=f"default: {DEFAULT_CORE}, and in `frame` and `sizes` each",
+    )
+    add(
+        "--reaction",
+        type=whole_number(0, 5000),
+        default=300,
+        metavar="MICROSECONDS",
+        help="that the host takes to see a simulated board's answer; default: 300",
+    )
+    add("--device", metavar="URL", help="a board for `frame` to time, in place of simulated ones")
     add(
         "--size",
         type=values.pair,
@@ -81,9 +105,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         if args.out:
             report.claim_folder(args.out)
         machine = report.describe_machine()
-        preface = "Frames are {}x{}. Nothing ran on a physical board. ".format(*args.size) + (
-            "" if setup.paths else "No data was given, so all input is generated. "
-        )
+        preface = "Frames are {}x{}. ".format(*args.size)
+        preface += "" if args.device else "Nothing ran on a physical board. "
+        preface += "" if setup.paths else "No data was given, so all input is generated. "
         print(preface := f"{preface}The machine is {machine}.", end="\n\n")
         for name in sections:
             if name in LINUX_ONLY and sys.platform != "linux":
@@ -115,27 +139,41 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
-    from segsnn.boards.catalog import BOARDS
-    from segsnn.sim.emulator import EmulatedBoard
     from segsnn.sim.pipe import SimulatedPipe
-    from segsnn.sim.wires import udp_payload
     from segsnn.sw.bench.setup import Setup, data_inputs
     from segsnn.sw.frames import check_frame_size
-    from segsnn.sw.pipeline import SHIPPED_MODEL
 
     width, height = args.size
     check_frame_size(width, height, "--size")
     data = args.data or (None if args.input else os.environ.get("SEGSNN_DATA"))
     setup = Setup(
-        model_file=args.model or SHIPPED_MODEL,
+        models=[args.model] if args.model else [*dict.fromkeys([DEFAULT_MODEL, *SHIPPED])],
+        core=args.core or DEFAULT_CORE,
+        cores={name: CORES[name] for name in ([args.core] if args.core else reversed(CORES))},
+        bit_depth=args.bit_depth,
         paths=[*args.input, *(data_inputs(Path(data)) if data else [])],
         size=args.size,
         count=args.count,
         host_frames=args.host_frames,
         scratch=scratch,
-        simulator=SimulatedPipe,
-        board=lambda: EmulatedBoard(BOARDS["ecpix5-85f"]),
-        udp_payload=udp_payload,
+        reaction=args.reaction / 1e6,
+        device=args.device,
+        simulator=lambda core: SimulatedPipe(CORES[core]),
+        cable=partial(_cable, args.reaction / 1e6),
     )
     _ = setup.model, setup.inputs  # refused now, if they are bad
     return setup
+
+
+def _cable(reaction: float, core: str) -> tuple[str, Any]:
+    """To the first board with Ethernet that has this core, or else to one that is given it."""
+    from segsnn.boards.catalog import BOARDS
+    from segsnn.boards.clocks import CORE_CLOCK_HZ
+    from segsnn.sim.emulator import EmulatedBoard
+    from segsnn.sim.wires import udp_payload
+    from segsnn.sw.bench.cable import Cable
+
+    boards = [board for board in BOARDS.values() if board.transport == "udp"]
+    boards.append(replace(boards[0], core=CORES[core], clock_hz=CORE_CLOCK_HZ[core]))
+    board = next(board for board in boards if board.core == CORES[core])
+    return board.name, Cable(EmulatedBoard(board), udp_payload, reaction)

@@ -1,0 +1,54 @@
+"""The rate and latency of a segmenter, by any clock."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segsnn.sw.bench.report import Row
+from segsnn.sw.frames import Frame
+from segsnn.sw.pipeline import FrameResult, Segmenter
+
+
+class Timing(NamedTuple):
+    results: list[FrameResult]
+    seconds: float
+    latencies: list[float]  # from the call that takes a frame to the return of its mask
+
+    def figures(self) -> Row:
+        return {
+            "frames": len(self.results),
+            "frames_per_s": len(self.results) / self.seconds,
+            "latency_ms": 1e3 * sum(self.latencies) / len(self.latencies),
+        }
+
+    def check_masks(self, reference: Sequence[FrameResult]) -> None:
+        for found, wanted in zip(self.results, reference, strict=False):
+            if not np.array_equal(found.mask, wanted.mask):
+                raise RuntimeError("two devices gave different masks for one frame")
+
+
+def time_frames(
+    segmenter: Segmenter,
+    frames: Sequence[Frame],
+    *,
+    overlap: bool = False,
+    clock: Callable[[], float] = time.perf_counter,
+    work: Callable[[int], None] = lambda index: None,
+) -> Timing:
+    """A run of `push`, or with `overlap` of `submit`, each frame before the last is collected.
+
+    `work` lets a simulated clock charge the host for the frame of that index.
+    """
+    segmenter.restart()
+    results: list[FrameResult] = []
+    starts, latencies, pending = [], [], []
+    for index, frame in enumerate(frames):
+        starts.append(clock())
+        work(index)
+        pending.append(segmenter.submit(frame.pixels, frame.events))
+        while len(pending) > (overlap and index < len(frames) - 1):
+            results.append(pending.pop(0)())
+            latencies.append(clock() - starts[len(latencies)])
+    return Timing(results, clock() - starts[0], latencies)
