@@ -53,7 +53,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add(
         "--model",
         metavar="NAME|FILE",
-        help=f"default: {DEFAULT_MODEL}, and in `frame` and `sizes` any shipped model that fits",
+        help=f"default: {DEFAULT_MODEL} or, where that does not fit the core, another shipped one",
     )
     add(
         "--core",
@@ -141,14 +141,17 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
     from segsnn.sim.pipe import SimulatedPipe
     from segsnn.sw.bench.setup import Setup, data_inputs
+    from segsnn.sw.compiler import check_model
     from segsnn.sw.frames import check_frame_size
+    from segsnn.sw.link import connect
 
     width, height = args.size
     check_frame_size(width, height, "--size")
     data = args.data or (None if args.input else os.environ.get("SEGSNN_DATA"))
+    core = args.core or DEFAULT_CORE
     setup = Setup(
         models=[args.model] if args.model else [*dict.fromkeys([DEFAULT_MODEL, *SHIPPED])],
-        core=args.core or DEFAULT_CORE,
+        core=core,
         cores={name: CORES[name] for name in ([args.core] if args.core else reversed(CORES))},
         bit_depth=args.bit_depth,
         paths=[*args.input, *(data_inputs(Path(data)) if data else [])],
@@ -161,7 +164,12 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
         simulator=lambda core: SimulatedPipe(CORES[core]),
         cable=partial(_cable, args.reaction / 1e6),
     )
-    _ = setup.model, setup.inputs  # refused now, if they are bad
+    # What is bad is refused now, and not after minutes of measuring.
+    setup = replace(setup, models=setup.models_that_fit(CORES[core]) or setup.models)
+    check_model(setup.model, CORES[core])
+    _ = setup.inputs
+    if args.device:
+        connect(args.device).close()
     return setup
 
 

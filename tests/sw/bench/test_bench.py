@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segsnn.boards.catalog import BOARDS
 from segsnn.golden.model_file import save_model
 from segsnn.hw.limits import Limits
+from segsnn.sim.emulator import EmulatedBoard, serving
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.api import Segmenter, open_recordings
 from segsnn.sw.bench import features, host, peers, setup
@@ -20,6 +22,7 @@ from segsnn.sw.bench.report import Table, section, usable_cores
 from segsnn.sw.cli import main
 from segsnn.sw.compiler import Program
 from segsnn.sw.demo import demo_recording
+from segsnn.sw.device import PIXEL_FORMATS
 from segsnn.sw.link import Session, connect
 from tests.networks import SHAPES, random_model, scene
 from tests.sw.helpers import noise, small_model, write_images, write_sequence
@@ -82,12 +85,36 @@ def test_the_report_says_that_input_was_generated_and_may_be_made_again(bench, t
     assert bench("sim", "--out", out)["generated"]
 
 
-def test_the_pins_are_no_faster_than_the_wire(bench):
-    rgb, ycbcr = bench("ethernet")["simulated"]["ethernet"]
-    for row, bits in ((rgb, 24), (ycbcr, 12)):
-        wire_ms = 48 * 32 * bits / 1e6
-        assert wire_ms < 1e3 / row["frames_per_s"] - row["tail_ms"] < wire_ms + 0.05
-        assert 0 < row["tail_ms"] < 0.1
+def test_the_pins_are_no_faster_than_the_wire_and_wait_for_the_host(bench):
+    quick, slow = (bench("ethernet", "--reaction", us)["simulated"]["ethernet"] for us in (0, 100))
+    assert [row["pixels"] for row in slow] == ["compact", "ycbcr420", "rgb"]
+    for at_once, later, bits in zip(quick, slow, (5, 12, 24), strict=True):
+        assert at_once["bytes_sent_a_frame"] > 48 * 32 * bits / 8
+        assert 48 * 32 * bits / 1e6 < 1e3 / at_once["frames_per_s"] < 0.1
+        alone = later["first_frame_alone_ms"]
+        assert alone == pytest.approx(at_once["first_frame_alone_ms"] + 0.1, abs=0.04)
+        assert 1e3 / later["frames_per_s"] < 0.75 * alone  # two frames share one wait
+
+
+def test_a_frame_s_whole_time_has_the_host_s_the_link_s_and_the_core_s(bench):
+    result = bench("frame", "sizes", "--core", "full", "--reaction", 50)
+    (size,) = result["simulated"]["sizes"]
+    assert (size["core"], size["MHz"], size["model"]) == ("full", 137.5, "small")
+    rows = [row for row in result["simulated"]["frame"] if row["device"] == "ecpix5-85f"]
+    calls = [(row["gate"], row["calls"]) for row in rows]
+    assert calls == [("off", "submit"), ("off", "push"), ("adaptive", "push")]
+    pushed = rows[1]
+    assert pushed["latency_ms"] > pushed["host_CPU_ms"] + 0.05 + 0.9e3 / size["frames_per_s"]
+    assert pushed["latency_ms"] == pytest.approx(1e3 / pushed["frames_per_s"])
+    timed = [(row["device"], row["gate"]) for row in result["timed"]["frame"]]
+    assert timed == [(name, gate) for name in ("golden", "sim") for gate in ("off", "adaptive")]
+
+
+def test_a_board_at_a_url_is_timed(bench):
+    with serving(EmulatedBoard(BOARDS["ecpix5-85f"])) as url:
+        result = bench("frame", "--device", url)
+    assert not result["simulated"]
+    assert [row["device"] for row in result["timed"]["frame"]] == ["golden"] * 2 + [url] * 3
 
 
 def test_the_host_runs_from_dsec_s_files(bench, tmp_path, monkeypatch):
@@ -98,9 +125,11 @@ def test_the_host_runs_from_dsec_s_files(bench, tmp_path, monkeypatch):
     assert all(20 < row["peak_MB"] < 1000 for row in rows)
 
 
-def test_the_driver_is_timed_in_both_pixel_formats(bench):
+def test_the_driver_is_timed_in_each_pixel_form(bench):
     rows = bench("driver")["timed"]["driver"]
-    assert [(row["pixels"], row["frames"]) for row in rows[:2]] == [("rgb", 200), ("ycbcr420", 200)]
+    assert [(row["pixels"], row["frames"]) for row in rows[:3]] == [
+        (form, 200) for form in PIXEL_FORMATS
+    ]
 
 
 @pytest.mark.parametrize("faults", [0, 0.03])
@@ -145,6 +174,7 @@ def test_mistakes_are_refused_before_anything_is_measured(bench, tmp_path):
     (tmp_path / "report.md").write_text("mine")
     for arguments, cause in (
         (["cores"], "no section 'cores'"),
+        (["--device", "golden"], "neither udp://"),
         (["--data", tmp_path], "has no dsec/"),
         (["--input", tmp_path / "absent"], "no such file"),
         (["--input", write_sequence(tmp_path / "in")], "warped to 640x440"),

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from segsnn.boards.ecpix5 import CLOCK_HZ
+from segsnn.boards.clocks import CORE_CLOCK_HZ
 from segsnn.sim.wires import udp_payload
 from segsnn.sw.bench.cable import Cable
 from segsnn.sw.link import Session
@@ -24,7 +24,7 @@ def frame(rng, lines, line_cycles, tail_cycles):
     words = REST | np.maximum(cycles - 1, 0)
     words[LINE_WORDS - 1 :: LINE_WORDS] |= 1 << COPIES_SHIFT
     words[-1] |= LAST
-    return words, cycles.sum() / CLOCK_HZ
+    return words, cycles.sum() / CORE_CLOCK_HZ["full"]
 
 
 def run(frames, faults=0.0):
