@@ -101,7 +101,8 @@ class _Run:
         segmented = [region.box for region in plan.regions if region.segmented]
         reuses = len(segmented) < len(plan.regions)
         flow = plan.motion.flow if plan.motion and reuses and self._moves else None
-        mask = self._kept.follow(flow).copy()
+        mask = self._kept.follow(flow)
+        mask = mask.copy() if segmented else mask
         synaptic_ops = Counter(dict.fromkeys(self._layers, 0))
         spikes = synaptic_ops.copy()
         for (view, boxes), result in zip(plan.pieces, results, strict=True):

@@ -6,7 +6,7 @@ from segsnn.golden.gate import GateSettings
 from segsnn.sw.frames import Events
 
 CELL = 8  # pixels a side
-BUSY_PIXELS = 8  # of a cell that must fire: as many as an edge across it has
+BUSY_PIXELS = 12  # of a cell that must fire: an edge that moves across it has 16 or more
 FLOOR_EVENTS = 32  # in a region's busy cells, up to which they are put down to chance
 _BLOCK = 2**14  # events whose temporaries stay in the cache
 

@@ -21,7 +21,7 @@ _REFINEMENTS = 3
 _NEIGHBOURHOOD = (5, 5)  # pixels that share a step of refinement
 _DAMPING = 5  # squared levels, which keep a flat patch from moving
 _UNEXPLAINED = 7  # levels, which is a change of brightness by a tenth
-_CUT_DETAIL = 0.45  # the share of the detail that flow leaves unexplained; 0.7 by chance
+_CUT_DETAIL = 0.5  # the share of the detail that flow leaves unexplained; 0.75 by chance
 _CUT_BRIGHTNESS = 40  # mean levels
 _NOISE = 1  # level
 
@@ -87,11 +87,9 @@ def windows_around(centres: NDArray[np.bool]) -> NDArray[np.uint8]:
 
 
 def _thumbnail(pixels: Pixels) -> NDArray[np.uint8]:
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    # OpenCV averages areas fast only when it halves.
-    grey = cv2.resize(grey, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1]))
-    for _ in range(2):
-        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    # In two steps, as OpenCV averages areas fast only when it halves.
+    grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), [2 * side for side in THUMBNAIL])
+    grey = cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.LUT(grey, _LEVELS), np.uint8)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from segsnn.golden.gate import Box, Gate, GateSettings
+from segsnn.golden.gate import Box, Gate, GateSettings, Hints
 
 
 def settings(**changes):
@@ -34,6 +34,13 @@ def test_the_count_runs_from_the_keyframe_and_must_exceed_the_threshold():
     assert decide(gate, *[0] * 48, 19) == [(48, False), (0, False), (1, False)]
     assert decide(gate, 0) == [(49, True), (0, False), (1, False)]
     assert decide(gate) == [(0, False), (0, False), (1, False)]
+
+
+def test_events_wait_until_the_work_is_paid_for_and_flags_do_not():
+    gate, none = Gate(settings(threshold=0, refresh=99, most_backlog=200)), np.empty(0, int)
+    hints = [Hints(), Hints([5, 0, 0], spent=999), Hints(flagged=[2]), Hints([1, 0, 0]), Hints()]
+    due = [[int(d.segmented) for d in gate.decide(none, none, each)] for each in hints]
+    assert due == [[1, 1, 1], [0, 0, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]]
 
 
 def test_refresh_follows_the_run_not_the_keyframe():

@@ -5,8 +5,18 @@ import pytest
 
 from segsnn.golden.gate import Decision
 from segsnn.golden.integer import IntegerNetwork
-from segsnn.sw.api import Gating, InputError, MismatchError, Segmenter, open_recordings
+from segsnn.sw.api import (
+    EventSimulator,
+    Gating,
+    InputError,
+    MismatchError,
+    Segmenter,
+    open_recordings,
+)
 from segsnn.sw.device.reference import GoldenDevice
+from segsnn.sw.frames import NO_EVENTS, Frame
+from tests.networks import textured
+from tests.sw.gating.drives import pan
 from tests.sw.helpers import noise, small_model, write_images
 
 MODEL = small_model()
@@ -100,6 +110,62 @@ def test_a_region_too_wide_is_refused_with_a_layout_that_fits():
     with pytest.raises(InputError, match="168 pixels wide"):
         segmenter(Narrow, regions=(1, 5)).push(pixels)
     assert segmenter(Narrow, regions=(1, 6)).push(pixels).mask.shape == (16, 640)
+
+
+class Queueing(GoldenDevice):
+    """Notes when regions are sent and when their results are taken."""
+
+    log = ""
+
+    def submit(self, regions):
+        self.log += "s"
+        results = self.segment(regions)
+
+        def collect():
+            self.log += "c"
+            return results
+
+        return collect
+
+
+@pytest.mark.parametrize("policy", ["off", "paper", "adaptive", "periodic"])
+def test_submitted_frames_give_the_masks_of_pushed_ones_in_any_order(policy):
+    frames, simulate = pan(textured(0, 150, 48), (3, 0), (128, 48)), EventSimulator()
+    events = list(map(simulate, frames))
+    pushing, submitting = (
+        Segmenter(Queueing, model=MODEL, gating=Gating(policy=policy), steady=True) for _ in "ab"
+    )
+    wanted = [pushing.push(*each).mask for each in zip(frames, events, strict=True)]
+    buffer, tickets = np.empty_like(frames[0]), []
+    for pixels, each in zip(frames, events, strict=True):
+        buffer[:] = pixels
+        tickets.append(submitting.submit(buffer, each))
+    assert submitting.device.log == "s" * len(frames)
+    for index in (3, 1, 7, 7, 0):
+        assert np.array_equal(tickets[index]().mask, wanted[index])
+
+
+def test_a_run_keeps_one_frame_in_flight_and_loses_none_to_a_bad_one():
+    frames = [Frame(str(index), noise(index), NO_EVENTS) for index in range(3)]
+    queueing, names = Segmenter(Queueing, model=MODEL), []
+    with pytest.raises(InputError, match="frame tiny: a frame must be 16x16"):
+        for frame, result in queueing.run([*frames, Frame("tiny", noise(0, 4, 4), NO_EVENTS)]):
+            assert np.array_equal(result.mask, NETWORK(frame.pixels).mask)
+            names.append(frame.name)
+    assert (names, queueing.device.log) == (["0", "1", "2"], "sscscc")
+
+
+def test_a_run_starts_afresh_once_the_device_has_failed(monkeypatch):
+    gated = segmenter(threshold=0)
+    gated.push(noise(0))
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(gated.device, "segment", None)
+        gated.push(noise(1), ([1], [1]))
+    assert len(gated.push(noise(1), NONE).views) == 3
+
+
+def test_a_shipped_model_is_taken_by_its_name():
+    assert "road" in Segmenter(model="drive").model.classes
 
 
 def one_pixel(result):

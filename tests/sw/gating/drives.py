@@ -1,16 +1,21 @@
 """Real footage for the gates: CamVid's drive, objects to paste into it, and pans."""
 
+import os
+
 import cv2
 import numpy as np
 from PIL import Image
 
+from segsnn.sw.models import open_model
+
+MODEL = open_model(os.environ.get("SEGSNN_GATE_MODEL", "drive"))  # a name or a file
 CAR, PEDESTRIAN = 8, 9
 OBJECT_PIXELS = 1500
 
 
-def read_split(root, split, step=1):
+def read_split(root, split, chosen=slice(None)):
     """The frames and their labels."""
-    paths = (sorted((root / name).iterdir())[::step] for name in (split, f"{split}annot"))
+    paths = (sorted((root / name).iterdir())[chosen] for name in (split, f"{split}annot"))
     return [[np.asarray(Image.open(path)) for path in each] for each in paths]
 
 

@@ -6,23 +6,17 @@ import pytest
 from segsnn.golden.gate import Box
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.sw.api import UNRECORDED, EventSimulator, Gating, InputError, Segmenter
-from segsnn.sw.device.interface import RegionResult
-from segsnn.sw.device.reference import GoldenDevice
 from segsnn.sw.gating.layout import Layout
+from segsnn.sw.training.augment import add_noise
 from tests.networks import textured
+from tests.sw.gating.devices import Blank
+from tests.sw.gating.drives import pan
 from tests.sw.helpers import OFFSET, report, small_model, write_events, write_sequence
 
 MODEL = small_model()
 NETWORK = IntegerNetwork(MODEL)
 STREET = textured(0, 640, 440)
 NONE = ([], [])
-
-
-class Blank(GoldenDevice):
-    """Gates as the golden device does, and runs no network."""
-
-    def segment(self, regions):
-        return [RegionResult(np.zeros(each.shape[:2], np.uint8), {}, {}, None) for each in regions]
 
 
 def segmenter(**gating):
@@ -74,17 +68,17 @@ def test_hot_pixels_trigger_nothing():
 
 
 def test_a_busy_edge_is_not_taken_for_hot_pixels():
-    x, y = np.repeat(np.mgrid[79:82, 0:40].reshape(2, -1), 500, axis=1)
+    x, y = np.repeat(np.mgrid[78:83, 0:40].reshape(2, -1), 500, axis=1)
     gated = segmenter()
     gated.push(STREET)
     counts = [region.events for region in gated.push(STREET, (x, y)).regions]
-    assert counts == [20_000, 40_000, 0, 0, 0, 0, 0, 0]
+    assert counts == [40_000, 60_000, 0, 0, 0, 0, 0, 0]
 
 
 SCENES = {
     "steady": lambda frame: (1.0, 160),
-    "calm, then busy": lambda frame: (0.3 if frame < 60 else 1.0, 160),
-    "stop and go": lambda frame: (1.0 if frame % 40 < 20 else 0.3, 160),
+    "calm, then busy": lambda frame: (0.5 if frame < 60 else 1.0, 160),
+    "stop and go": lambda frame: (1.0 if frame % 40 < 20 else 0.5, 160),
     "one side only": lambda frame: (0.5, 80),
 }
 
@@ -109,6 +103,52 @@ def test_a_cut_is_segmented_whole(policy):
     results = [gated.push(pixels, NONE) for pixels in frames]
     assert [set(pattern(result)) for result in results] == [{"#"}, {"."}, {"#"}, {"."}, {"#"}]
     assert np.array_equal(results[2].mask, NETWORK(frames[2]).mask)
+
+
+@pytest.mark.parametrize("policy", ["adaptive", "paper"])
+def test_missing_events_leave_no_stale_mask(policy):
+    gated, changed = segmenter(policy=policy, overlap=640), STREET.copy()
+    changed[200:220, 300:320] = 0
+    gated.push(STREET, UNRECORDED)
+    for pixels in (changed, STREET):
+        result = gated.push(pixels, UNRECORDED)
+        assert set(pattern(result)) == {"#"}
+        assert np.array_equal(result.mask, NETWORK(pixels).mask)
+    assert set(pattern(gated.push(STREET, NONE))) == {"."}
+
+
+def test_a_still_frame_takes_no_flow_and_never_reaches_the_device(monkeypatch):
+    rng, gated = np.random.default_rng(0), segmenter()
+    first = gated.push(STREET)
+    monkeypatch.setattr("segsnn.sw.gating.motion.Follower.__call__", None)
+    monkeypatch.setattr(gated.device, "decide", None)
+    for _ in range(20):
+        noise = rng.integers(640, size=3000), rng.integers(440, size=3000)
+        result = gated.push(add_noise(rng, STREET, 2), noise)
+        assert not result.views
+        assert np.array_equal(result.mask, first.mask)
+
+
+@pytest.mark.parametrize(
+    ("step", "entering"), [((12, 0), ".......#"), ((-12, 0), "#......."), ((0, 12), "########")]
+)
+def test_what_enters_is_segmented_whatever_the_budget(step, entering):
+    gated, simulate = segmenter(budget=0.01), EventSimulator()
+    frames = pan(textured(3, 520, 400), step)[:2]
+    assert [pattern(gated.push(each, simulate(each))) for each in frames][1] == entering
+
+
+def test_work_on_new_things_cannot_put_off_the_rest_for_long():
+    gated, simulate = Segmenter(Blank, model=MODEL, gating=Gating(budget=0.1)), EventSimulator()
+    frames = pan(textured(3, 900, 360), (10, 0))[:32]
+    patterns = [pattern(gated.push(each, simulate(each))) for each in frames]
+    assert [index for index, due in enumerate(patterns) if due == "########"] == [0, 14, 28]
+
+
+def test_views_start_where_the_coarsest_layer_has_a_neuron():
+    for policy, starts in (("adaptive", [0, 192, 400]), ("paper", [0, 193, 406])):
+        layout = Layout(Gating(policy=policy, regions=(1, 3)), 640, 440, 640, 16)
+        assert [layout.pieces([box])[0].view.x0 for box in layout.boxes] == starts
 
 
 def test_frames_after_the_events_end_are_segmented_whole(run, tmp_path, out):

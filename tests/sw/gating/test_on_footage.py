@@ -3,7 +3,6 @@
 With `-s`, these tests print the figures of docs/gates.md.
 """
 
-import os
 from functools import cache
 
 import cv2
@@ -11,10 +10,7 @@ import numpy as np
 import pytest
 
 from segsnn.sw.api import EventSimulator, Gating, Segmenter, open_recordings
-from segsnn.sw.models import open_model
-from tests.sw.gating.drives import CAR, PEDESTRIAN, cut_outs, pan, pasted, read_split
-
-MODEL = open_model(os.environ.get("SEGSNN_GATE_MODEL", "drive"))
+from tests.sw.gating.drives import CAR, MODEL, PEDESTRIAN, cut_outs, pan, pasted, read_split
 
 
 @cache
@@ -92,7 +88,7 @@ def test_new_objects_are_in_their_first_mask_while_the_camera_moves(
     val, real_data, options, trials
 ):
     frames, rng = val[0], np.random.default_rng(0)
-    sources = read_split(real_data("camvid"), "train", step=6)
+    sources = read_split(real_data("camvid"), "train", slice(None, None, 6))
     flagged, kept = [], []
     for kind in (CAR, PEDESTRIAN):
         objects = list(cut_outs(*sources, kind))
