@@ -92,6 +92,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     class_map.check_names(dataset.classes if dataset else (), model.classes)
     classes = Confusion(model.classes, dataset, class_map).classes  # refused now, if they differ
     with device_options.open_segmenter(args) as segmenter:
+        segmenter.steady = args.steady
         start = time.perf_counter()
         parts = [
             evaluate(segmenter, *job, args.noise, class_map)
@@ -104,6 +105,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         "device": args.device,
         "verified": args.verify,
         "pixels": args.pixels,
+        "steady": args.steady,
         "gate": " and ".join(sorted({str(gating.policy) for gating in gatings})),
         "events": next(filter(None, (drive.recording.events for drive in drives)), None),
         "trained_on": [drive.name for drive in drives if drive.name in trained_on(model)],

@@ -100,9 +100,17 @@ def evaluate(
     """With `noise`, each frame is run again with that many grey levels of it."""
     if noise and gating.policy != "off":
         raise InputError(f"{Option('noise')} needs {Option('policy', 'off', flag='--gate')}")
+    if noise and segmenter.steady:  # the noisy frames would join the video
+        raise InputError(f"{Option('noise')} cannot be measured with {Option('steady', True)}")
     model, meter = segmenter.model, MeteredDevice(segmenter.device)
     evaluation = Evaluation(Confusion(model.classes, drive.dataset, class_map))
-    metered = Segmenter(lambda _: meter, model=model, gating=gating, pixels=segmenter.pixels)
+    metered = Segmenter(
+        lambda _: meter,
+        model=model,
+        gating=gating,
+        pixels=segmenter.pixels,
+        steady=segmenter.steady,
+    )
     for frame in tqdm(drive.recording, drive.name, disable=None):
         result, seconds = meter.timed(partial(metered.push_frame, frame))
         evaluation.add(model, result, seconds, drive.labels(frame))

@@ -8,8 +8,9 @@ from segsnn.sw.models import open_model
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.recording import open_recordings
 from segsnn.sw.scoring.confusion import Confusion
+from segsnn.sw.training.augment import add_noise
 from tests.sw.datasets.scenes import write_dsec, write_folder, write_pairs
-from tests.sw.helpers import OFFSET
+from tests.sw.helpers import OFFSET, noise
 
 GOLDEN = "--device", "golden"
 
@@ -51,6 +52,18 @@ def test_images_of_12_bits_score_as_their_8_bit_form(segsnn, folder):
     assert segsnn("eval", folder, *GOLDEN, "--bit-depth", 12)["iou"] == expected
 
 
+def test_steadied_masks_are_what_is_scored(segsnn, tmp_path, model_file):
+    write_pairs(tmp_path / "images", tmp_path / "masks", 4)
+    segmenter, rng = Segmenter(model=model_file, steady=True), np.random.default_rng(0)
+    (tmp_path / "classes.txt").write_text("\n".join(segmenter.model.classes))
+    for index in range(4):
+        pixels = add_noise(rng, noise(0), 4)
+        Image.fromarray(pixels).save(tmp_path / f"images/{index:06d}.png")
+        Image.fromarray(segmenter.push(pixels).mask).save(tmp_path / f"masks/{index:06d}.png")
+    words = "eval", tmp_path, *GOLDEN, "--model", model_file
+    assert segsnn(*words)["miou"] < segsnn(*words, "--steady")["miou"] == 100
+
+
 def test_unmatched_classes_are_both_listed(segsnn, tmp_path):
     message = segsnn.refused("eval", write_folder(tmp_path, "sky\nsea\nboat\n"), *GOLDEN)
     assert "sky, sea, boat" in message
@@ -74,6 +87,7 @@ def test_own_masks_score_100_even_from_frames_that_were_scaled_down(segsnn, tmp_
     [
         (("--split", "test"), "no test split"),
         (("--noise", 2, "--events", "simulate"), "--gate off"),
+        (("--noise", 2, "--steady"), "--steady"),
         (("--frames", "9:"), "--frames"),
     ],
 )
