@@ -18,10 +18,15 @@ from segsnn.sw.readers.options import Formats
 from segsnn.sw.readers.packets import EventFile, Packet, in_order, survey
 from segsnn.sw.readers.prophesee import read_raw_header
 
-FILE_TYPES = {".raw": "evt", ".evt": "evt", ".aedat4": "aedat", ".dat": "dat", ".es": "es"}
+FILE_TYPES = {  # by faery's names
+    **dict.fromkeys((".raw", ".evt"), "evt"),
+    **dict.fromkeys((".aedat4", ".aedat"), "aedat"),
+    ".dat": "dat",
+    ".es": "es",
+}
 UNSTATED_SIZE = (2048, 2048)  # all that EVT can address: older headers give no size
 PROPHESEE_SIZES = ((640, 480), (1280, 720))
-DAMAGED = "it is truncated, damaged, or has events outside the sensor that it names"
+DAMAGED = "it is truncated, of another version, or has events outside the sensor that it names"
 
 
 def _faery(path: Path) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,13 @@ _NAMES = (TIME_NAME, re.compile("^x", re.IGNORECASE), re.compile("^y", re.IGNORE
 _AS_SPACES = str.maketrans(',;"', "   ")
 
 
+class _Columns(NamedTuple):
+    width: int
+    used: list[int]  # t, x and y; and with no header the polarity, which shows a wrong order
+    unit: TimeUnit | None  # of t, if the header gives it
+    form: str  # for messages
+
+
 def open_text_events(path: Path, formats: Formats) -> EventFile:
     """Text has no index, so opening reads it through."""
     with open_table(path) as table:
@@ -37,10 +45,10 @@ def open_text_events(path: Path, formats: Formats) -> EventFile:
         opening = list(islice(lines, PACKET))
     if not opening:
         raise InputError(f"{path} holds no events")
-    columns, stated = _named_columns(table.header(len(fields(opening[0].text))))
-    stated = formats.time_unit or stated
-    fractions = (_numbers(path, opening, columns)[0] % 1).any()
-    unit: TimeUnit = stated or ("s" if fractions else "us")
+    columns = _columns(table, opening[0])
+    stated = formats.time_unit or columns.unit
+    fractions, _ = np.modf(_numbers(path, opening, columns)[0])
+    unit: TimeUnit = stated or ("s" if fractions.any() else "us")
 
     def parsed() -> Iterator[Packet]:
         with open_table(path) as table:
@@ -66,31 +74,32 @@ def _events(table: Table) -> tuple[Size | None, Iterator[Line]]:
     return None, chain(first, table.lines)
 
 
-def _named_columns(header: list[str]) -> tuple[list[int] | None, TimeUnit | None]:
-    """Where a header has t, x and y, and the unit that it gives for t."""
+def _columns(table: Table, first: Line) -> _Columns:
+    width = len(fields(first.text))
+    header = table.header(width)
     found = [[at for at, name in enumerate(header) if wanted.search(name)] for wanted in _NAMES]
-    if not all(found):
-        return None, None
-    columns = [places[0] for places in found]
-    return columns, unit_in(header[columns[0]])
+    if all(found):
+        used = [places[0] for places in found]
+        return _Columns(width, used, unit_in(header[used[0]]), "as its header names them")
+    form = "t x y p (a header may name another order)"
+    return _Columns(5 if width == 5 else 4, [0, 1, 2, 3], None, form)  # v2e may add a label
 
 
-def _numbers(path: Path, lines: list[Line], named: list[int] | None) -> NDArray[np.float64]:
+def _numbers(path: Path, lines: list[Line], columns: _Columns) -> NDArray[np.float64]:
     """The t, x and y of these lines, as rows."""
     text = "\n".join(with_points(line.text) for line in lines).translate(_AS_SPACES)
     with suppress(ValueError):
-        numbers = np.loadtxt(text.split("\n"), usecols=named, ndmin=2).T
-        if named or (len(numbers) > 3 and np.isin(numbers[3], POLARITIES).all()):
+        numbers = np.loadtxt(text.split("\n"), usecols=columns.used, ndmin=2).T
+        even = len(text.split()) == columns.width * len(lines)
+        if even and np.isin(numbers[3:], POLARITIES).all():
             return np.asarray(numbers[:3])
-    columns = len(fields(lines[0].text))
-    line = next((line for line in lines if not _is_event(line, columns, named)), lines[0])
-    form = "as its header names them" if named else "t x y p (a header may name another order)"
-    raise InputError(f"{path}: {line} is not numbers {form}")
+    line = next((line for line in lines if not _is_event(line, columns)), lines[0])
+    raise InputError(f"{path}: {line} is not numbers {columns.form}")
 
 
-def _is_event(line: Line, columns: int, named: list[int] | None) -> bool:
-    """Only to find the line to blame. Columns in another order leave no polarity in the fourth."""
-    found, numeric = fields(line.text), numeric_columns(line.text)
-    if named:
-        return set(named) <= set(numeric)
-    return len(found) == len(numeric) == columns > 3 and float(found[3]) in POLARITIES
+def _is_event(line: Line, columns: _Columns) -> bool:
+    """The slow way, to find the line to blame."""
+    found = fields(line.text)
+    if len(found) != columns.width or not set(columns.used) <= set(numeric_columns(line.text)):
+        return False
+    return all(float(found[column]) in POLARITIES for column in columns.used[3:])

@@ -53,8 +53,9 @@ def _seems_smaller(file: EventFile, frame: Size) -> bool:
         return False
     least, most = sorted(np.divide(reach, frame))
     same_shape = least > FILLED * most
+    sensors_width = any(reach[0] == width for width, _ in COMMON_SENSORS)
     long = last - first >= LONG_RECORDING
-    return reach in COMMON_SENSORS or bool(most < FILLED and (same_shape or long))
+    return reach in COMMON_SENSORS or bool(most < FILLED and (same_shape or sensors_width or long))
 
 
 def place_in_time(

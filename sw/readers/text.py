@@ -80,6 +80,8 @@ def _is_comment(text: str) -> bool:
 
 
 def _is_data(text: str, following: str) -> bool:
-    """A title may hold a number too, but not first, nor where the next line has its numbers."""
-    numeric = [] if _is_comment(text) else numeric_columns(text)
-    return bool(numeric) and (numeric[0] == 0 or numeric == numeric_columns(following))
+    """A title may hold a number too, but not first, not many, and not as the next line does."""
+    if _is_comment(text) or not (numeric := numeric_columns(text)):
+        return False
+    many = 2 * len(numeric) > len(fields(text))
+    return numeric[0] == 0 or many or numeric == numeric_columns(following)

@@ -63,6 +63,8 @@ def test_a_short_clip_of_a_long_recording(tmp_path, clip):
     ("sensor", "rows", "frame", "cause"),
     [
         ((240, 180), 170, (480, 360), "leaves much untouched of a 480x360 frame"),
+        ((200, 150), 150, (320, 240), "leaves much untouched of a 320x240 frame"),
+        ((240, 180), 40, (320, 240), "leaves much untouched of a 320x240 frame"),
         ((346, 260), 260, (352, 264), "leaves much untouched of a 352x264 frame"),
         ((320, 240), 240, (160, 120), "outside a 160x120 frame"),
     ],

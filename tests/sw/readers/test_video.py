@@ -139,6 +139,20 @@ def test_a_video_that_starts_between_key_frames(tmp_path, name, codec, options):
     assert recording.times == list(range(0, 24 * 50_000, 50_000))
 
 
+@pytest.mark.parametrize("name", ["a.ts", "a.h264"])
+def test_a_stream_that_is_joined_at_any_byte(tmp_path, name):
+    path = write_clip(tmp_path / name, count=32, options=KEY_EVERY_8)
+    with av.open(path) as file:
+        start = [packet.pos for packet in file.demux()][3] + 7
+    path.write_bytes(path.read_bytes()[start:])
+    assert bars(only(path)) == list(range(8, 32))
+
+
+def test_frames_that_an_edit_list_hides(tmp_path):
+    recording = only(write_clip(tmp_path / "a.mp4", stamps=range(-20, 10)))
+    assert bars(recording) == list(range(20, 30))
+
+
 @pytest.mark.parametrize("options", [KEY_EVERY_8, {}], ids=["no B-frames", "B-frames"])
 @pytest.mark.parametrize("second_start", [0, 24, 9000])
 def test_clips_joined_end_to_end(tmp_path, options, second_start):
@@ -150,6 +164,13 @@ def test_clips_joined_end_to_end(tmp_path, options, second_start):
     recording = only(path)
     assert bars(recording) == [*range(24)] * 2
     assert np.diff(recording.times).min() == 50_000 and recording.times[-1] < 49 * 50_000
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.mpg", "mpeg2video")])
+def test_a_joined_clip_that_starts_between_key_frames(tmp_path, name, codec):
+    whole = write_clip(tmp_path / name, count=24, codec=codec, options={"g": "8", "bf": "0"})
+    whole.write_bytes(whole.read_bytes() + without_first_packets(whole, 3).read_bytes())
+    assert bars(only(whole)) == [*range(24), *range(8, 24)]
 
 
 def test_a_hole_in_a_transport_stream_is_refused(tmp_path, refused):
