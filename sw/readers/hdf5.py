@@ -125,7 +125,7 @@ class _Columns:
 
     def _read(self, start: int, stop: int) -> Packet:
         parts: list[NDArray] = [array[start:stop] for array in self._arrays]
-        t, x, y = parts[0].T[list(self._layout.columns)] if self._layout.table else parts
+        t, x, y = parts[0].T[np.array(self._layout.columns)] if self._layout.table else parts
         t = microseconds(self._path, t, self.unit)
         t += self._offset
         return Packet(t, whole_pixels(self._path, x), whole_pixels(self._path, y))

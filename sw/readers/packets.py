@@ -21,7 +21,7 @@ class Packet(NamedTuple):
     y: NDArray[np.integer]
 
     def take(self, which: slice | NDArray) -> "Packet":
-        return Packet(*(column[which] for column in self))
+        return Packet(self.t[which], self.x[which], self.y[which])
 
 
 class Survey(NamedTuple):

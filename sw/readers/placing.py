@@ -80,7 +80,7 @@ def place_in_time(
     if doubt_unit and not USUAL_INTERVALS[0] <= np.median(np.diff(times)) <= USUAL_INTERVALS[1]:
         doubts.append(f"the frames' with {Option('frame_time_unit')}")
     events = (first, last) if own_start else (0, last - first)
-    fits = [_overlap(np.multiply(events, k), (times[0], times[-1])) for k in (1, *WRONG_BY)]
+    fits = [_overlap([k * t for t in events], (times[0], times[-1])) for k in (1, *WRONG_BY)]
     if doubts and max(fits) > BETTER_FIT * fits[0]:
         raise InputError(f"{spans}, so a unit of time seems wrong: give {' or '.join(doubts)}")
     if last < placed[0] or first >= placed[-1]:

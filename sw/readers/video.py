@@ -82,7 +82,7 @@ def _main_stream(container: InputContainer) -> int:
 
 def _clips(container: InputContainer, stream: av.VideoStream) -> Iterator[Iterator[av.Packet]]:
     """The stream's packets, parted where its clock restarts, each part from its first key frame."""
-    joinable = bool(container.format.flags & Flags.ts_discont.value)
+    joinable = Flags.ts_discont in Flags(container.format.flags)
     clip, last = 0, None
 
     def clip_of(packet: av.Packet) -> int:
@@ -135,7 +135,8 @@ def _survey(stream: av.VideoStream, packets: Iterator[av.Packet]) -> _Clip:
             yield from frames
         yield from _drain(stream)
 
-    shown, matrix = [], np.eye(2)
+    shown: list[float] = []
+    matrix = np.eye(2)
     for frame in opening():
         if not shown:
             matrix = display_matrix(frame)

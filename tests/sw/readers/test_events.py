@@ -1,4 +1,4 @@
-"""Simulated events."""
+"""Simulated events, and a run that shows them."""
 
 import av
 import numpy as np

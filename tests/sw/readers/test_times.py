@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sw.helpers import write_images
+from tests.sw.helpers import report, write_images
 from tests.sw.readers.inputs import only
 
 FORMS = {
@@ -65,3 +65,15 @@ def test_bad_times(tmp_path, images, refused, text, cause):
     (file := tmp_path / "times.txt").write_text(text)
     message = refused(images, "--times", file)
     assert "times.txt" in message and cause in message
+
+
+def test_a_davis_recording(tmp_path, run, out):
+    folder = write_images(tmp_path / "images", [f"frame_{index:08}.png" for index in range(2)])
+    (times := tmp_path / "images.txt").write_text(
+        "0.019197999 images/frame_00000000.png\n0.063263000 images/frame_00000001.png\n"
+    )
+    (events := tmp_path / "events.txt").write_text(
+        "0.019197000 1 1 1\n0.019198000 2 2 0\n0.063262000 47 31 1\n0.063263000 3 3 1\n"
+    )
+    assert run(folder, "--events", events, "--times", times, "--gate", "paper").status == 0
+    assert [region["events"] for region in report(out)["frames"][1]["regions"]] == [1, 0, 1]
