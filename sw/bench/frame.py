@@ -65,7 +65,7 @@ def _on_host(setup: Setup) -> Iterator[Row]:
         segmenter = Segmenter(model=setup.model, gating=gating)
         time_frames(segmenter, frames[:2])
         labels: Row = {"device": "golden", "core": None, "model": setup.model_name}
-        yield labels | {"gate": gating.policy} | time_frames(segmenter, frames).figures()
+        yield labels | {"gate": gating.policy} | time_frames(segmenter, frames).figures_with_cpu()
 
 
 def _on_real_board(setup: Setup, url: str) -> Iterator[Row]:
@@ -77,7 +77,7 @@ def _on_real_board(setup: Setup, url: str) -> Iterator[Row]:
             for calls, overlap in _calls(gating).items():
                 timing = time_frames(segmenter, frames, overlap=overlap)
                 labels: Row = {"device": url, "core": None, "model": name, "gate": gating.policy}
-                yield labels | timing.figures() | {"calls": calls}
+                yield labels | timing.figures_with_cpu() | {"calls": calls}
 
 
 def _in_simulator(
@@ -104,7 +104,7 @@ def _on_core(setup: Setup, core: str, simulated: list[Row], timed: list[Row]) ->
         for gating, frames in _runs(setup):
             labels: Row = {"core": core, "model": name, "gate": gating.policy}
             reference, host, sent_bytes = _in_simulator(setup, core, model, gating, frames)
-            timed.append({"device": "sim", **labels, **reference.figures()})
+            timed.append({"device": "sim", **labels, **reference.figures_with_cpu()})
             host_ms: Row = {"host_CPU_ms": 1e3 * sum(host) / len(host)}
 
             segmenter = Segmenter(pipe, model=model, gating=gating, pixels="compact")
@@ -120,9 +120,9 @@ def _on_core(setup: Setup, core: str, simulated: list[Row], timed: list[Row]) ->
                 )
             if core == "full":
                 seconds = sum(host) + sent_bytes / _SERIAL_BYTES_A_SECOND
-                figures = Timing(reference.results, seconds, [seconds / len(frames)]).figures()
+                serial = reference._replace(seconds=seconds, latencies=[seconds / len(frames)])
                 device: Row = {"device": "serial, calculated"}
-                simulated.append(device | labels | {"calls": "push"} | figures | host_ms)
+                simulated.append(device | labels | {"calls": "push"} | serial.figures() | host_ms)
 
 
 def frame(setup: Setup) -> list[Table]:

@@ -15,6 +15,7 @@ class Timing(NamedTuple):
     results: list[FrameResult]
     seconds: float
     latencies: list[float]  # from the call that takes a frame to the return of its mask
+    cpu_seconds: float  # of this process, over all threads
 
     def figures(self) -> Row:
         return {
@@ -22,6 +23,9 @@ class Timing(NamedTuple):
             "frames_per_s": len(self.results) / self.seconds,
             "latency_ms": 1e3 * sum(self.latencies) / len(self.latencies),
         }
+
+    def figures_with_cpu(self) -> Row:
+        return self.figures() | {"CPU_ms": 1e3 * self.cpu_seconds / len(self.results)}
 
     def check_masks(self, reference: Sequence[FrameResult]) -> None:
         for found, wanted in zip(self.results, reference, strict=False):
@@ -43,7 +47,7 @@ def time_frames(
     """
     segmenter.restart()
     results: list[FrameResult] = []
-    starts, latencies, pending = [], [], []
+    starts, latencies, pending, cpu = [], [], [], time.process_time()
     for index, frame in enumerate(frames):
         starts.append(clock())
         work(index)
@@ -51,4 +55,4 @@ def time_frames(
         while len(pending) > (overlap and index < len(frames) - 1):
             results.append(pending.pop(0)())
             latencies.append(clock() - starts[len(latencies)])
-    return Timing(results, clock() - starts[0], latencies)
+    return Timing(results, clock() - starts[0], latencies, time.process_time() - cpu)

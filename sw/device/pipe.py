@@ -1,7 +1,7 @@
 """The driver's only view of the hardware."""
 
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 
 class Pipe(Protocol):
@@ -23,16 +23,10 @@ class Pipe(Protocol):
 PendingReplies = Callable[[], list[bytes]]  # waits for the replies to commands that were sent
 
 
-@runtime_checkable
-class QueueingPipe(Protocol):
-    """A pipe that takes more commands while replies are still on their way."""
-
-    def submit(self, commands: bytes, replies: int) -> PendingReplies: ...
-
-
 def submit_commands(pipe: Pipe, commands: bytes, replies: int) -> PendingReplies:
-    """`pipe.exchange` in two halves. A pipe that cannot queue exchanges at once."""
-    if isinstance(pipe, QueueingPipe):
-        return pipe.submit(commands, replies)
+    """`pipe.exchange` in two halves. A pipe with no `submit` method exchanges at once."""
+    if hasattr(pipe, "submit"):
+        pending: PendingReplies = pipe.submit(commands, replies)
+        return pending
     answers = pipe.exchange(commands, replies)
     return lambda: answers

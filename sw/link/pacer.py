@@ -60,11 +60,11 @@ class Pacer:
         """When to send again though no answer has come."""
         return min(now, self._wire_free) + TICK_SECONDS if self._foresees(now) else math.inf
 
-    def limit(self, now: float) -> int:
+    def limit(self, now: float, sent: int) -> int:
         """The position up to which the buffer is likely to have room. May be below the credit."""
         if not (self._foresees(now) and self._words):
             return 0
-        return self._consumed_at(now) + COMMAND_WORDS - _SPARE_WORDS
+        return min(self._consumed_at(now), sent) + COMMAND_WORDS - _SPARE_WORDS
 
     def expect_pause(self, position: int, command_words: int) -> None:
         """Only a command of the same length is taken to pause as long."""

@@ -218,7 +218,8 @@ class Session:
     def _send(self) -> None:
         """Send what the buffer has room for. Only an answer's report of a gap causes a repeat."""
         now, began = self._clock(), max(self._sent, self._delivered)
-        self._sent, limit = began, max(self._consumed + COMMAND_WORDS, self._pacer.limit(now))
+        limit = max(self._consumed + COMMAND_WORDS, self._pacer.limit(now, began))
+        self._sent = began
         for batch in self._batches:
             first = self._sent
             if first < batch.end <= limit:

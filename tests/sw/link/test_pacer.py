@@ -27,14 +27,15 @@ def frame(rng, lines, line_cycles, tail_cycles):
     return words, cycles.sum() / CORE_CLOCK_HZ["full"]
 
 
-def run(frames, faults=0.0):
+def run(frames, faults=0.0, overlap=True):
     """After a first frame alone: the seconds, and the bytes sent for each one that had to be."""
     cable = Cable(emulated("ecpix5-85f"), udp_payload, REACTION)
     with closing(Session(FaultyTransport(cable, faults, seed=0), cable.clock)) as pipe:
         replies = pipe.exchange(frames[0].astype("<u4").tobytes(), 1)
         began, sent = cable.clock(), cable.sent_bytes
-        pending = [pipe.submit(words.astype("<u4").tobytes(), 1) for words in frames[1:]]
-        replies += [reply for collect in pending for reply in collect()]
+        pending = (pipe.submit(words.astype("<u4").tobytes(), 1) for words in frames[1:])
+        for collect in list(pending) if overlap else pending:
+            replies += collect()
         seconds, sent = cable.clock() - began, cable.sent_bytes - sent
     words = np.concatenate(frames)
     assert b"".join(replies) == words.cumsum()[words >> COPIES_SHIFT > 0].astype("<u4").tobytes()
@@ -48,6 +49,14 @@ def test_a_slow_host_keeps_the_core_s_own_rate_and_sends_little_twice(lines, lin
     taken, sent = run(frames)
     assert taken - REACTION < 1.03 * sum(seconds[1:])
     assert sent < 1.1
+
+
+def test_a_core_that_has_been_idle_is_not_flooded():
+    rng = np.random.default_rng(0)
+    frames, seconds = zip(*(frame(rng, 80, 2000, 20_000) for _ in range(3)), strict=True)
+    taken, sent = run(frames, overlap=False)
+    assert taken - 2 * REACTION < 1.05 * sum(seconds[1:])
+    assert sent < 1.05
 
 
 def test_a_slow_host_fills_the_wire_for_a_core_that_outruns_it():
