@@ -7,8 +7,6 @@ from segsnn.boards.ethernet import EthernetBridge
 from segsnn.boards.mdio import Write, mmd_writes
 from segsnn.boards.top import Board
 
-CLOCK_HZ = CORE_CLOCK_HZ["full"]
-
 _PHY_ADDRESSES = range(8)  # resistors choose one of these, and the KSZ9031 has no broadcast
 _BURST_INTERVAL_LOW, _BURST_INTERVAL_HIGH = 3, 4  # registers of its MMD 0
 _BURST_INTERVAL = 400_000  # 16 ms, in cycles of 25 MHz
@@ -36,7 +34,7 @@ class _Platform(ECPIX585Platform):
 ECPIX5 = Board(
     name="ecpix5-85f",
     platform=_Platform,
-    clock_hz=CLOCK_HZ,
+    clock_hz=CORE_CLOCK_HZ["full"],
     transport="udp",
     # Its KSZ9031 delays the receive clock itself, but not the transmit clock.
     bridge=lambda address: EthernetBridge(

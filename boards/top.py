@@ -15,6 +15,7 @@ from segsnn.boards.clocks import LINK_HZ, Clocks, pll_dividers
 from segsnn.boards.ethernet import Address
 from segsnn.boards.floorplan import Floorplan
 from segsnn.golden.errors import InputError
+from segsnn.hw.lib.verilog import with_initial_constants
 from segsnn.hw.limits import CORES, Limits
 from segsnn.hw.link.crossing import LinkedCore
 
@@ -100,4 +101,7 @@ def design_files(
     except ResourceError as error:
         raise InputError(f"the platform of {board.name}: {error}") from None
     wanted = ("liteeth.v", *(["board.debug.v"] if verilog else ["board.il", "board.lpf"]))
-    return {name: str(text) for name, text in plan.files.items() if name in wanted}
+    files = {name: str(text) for name, text in plan.files.items() if name in wanted}
+    if verilog:
+        files["board.debug.v"] = with_initial_constants(files["board.debug.v"])
+    return files
