@@ -1,22 +1,18 @@
-"""From a frame and its events to its mask: gate, segment the regions that are due, paste."""
+"""From a frame and its events to its mask: the `Segmenter` that users call."""
 
-from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from os import PathLike
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
-from segsnn.sw.device.interface import Device, Pending, Queueing, RegionResult, submit
+from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
-from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
 from segsnn.sw.frames import (
     NO_EVENTS,
@@ -29,105 +25,16 @@ from segsnn.sw.frames import (
     in_frame,
     size_of,
 )
-from segsnn.sw.gating.layout import Layout
-from segsnn.sw.gating.masks import KeptMask
 from segsnn.sw.gating.options import GATE_OFF, Gating
-from segsnn.sw.gating.policies import PLANNERS, Plan, Region
-from segsnn.sw.gating.steadying import Steadier
+from segsnn.sw.gating.run import FrameResult, Run
 from segsnn.sw.models import DEFAULT_MODEL, model_path, open_model
+
+__all__ = ["FrameResult", "Segmenter"]
 
 SHIPPED_MODEL = model_path(DEFAULT_MODEL)
 
 Coordinates = tuple[ArrayLike, ArrayLike]
 _Item = TypeVar("_Item")
-
-
-@dataclass(frozen=True, eq=False)
-class FrameResult:
-    """Counters are sums over the segmented regions, by layer name."""
-
-    mask: NDArray[np.uint8]  # [height, width] of class ids
-    regions: list[Region]
-    cycles: int | None  # None on the golden model
-    synaptic_ops: dict[str, int]
-    spikes: dict[str, int]
-    views: list[Box]  # what the network saw, in one pass each
-
-
-@dataclass
-class _Ticket:
-    plan: Plan
-    pending: Pending
-    result: FrameResult | None = None
-
-
-class _Run:
-    """Frames of one size. They are planned in order and, perhaps later, finished in order."""
-
-    def __init__(
-        self, model: Model, device: Device, gating: Gating, size: Size, steady: bool
-    ) -> None:
-        layout = Layout(gating, *size, device.widest_region(), model.alignment)
-        self.size, self.failed = size, False
-        self._device, self._moves = device, gating.reuse == "move"
-        self._planner = PLANNERS[gating.policy](gating, layout, device, steady)
-        self._layers = [layer.name for layer in model.layers]
-        self._kept = KeptMask(size)
-        self._steadier = Steadier(size) if steady else None
-        self._unfinished: deque[_Ticket] = deque()
-
-    def submit(
-        self, pixels: Pixels, events: Events | None, form: PixelFormat
-    ) -> Callable[[], FrameResult]:
-        """The first frame has None for its events."""
-        with self._ended_by_failure():
-            planner = self._planner
-            plan = planner.first(pixels) if events is None else planner.next(pixels, events)
-            images = [encode(pixels[piece.view.slices()], form) for piece in plan.pieces]
-            ticket = _Ticket(plan, submit(self._device, images))
-        self._unfinished.append(ticket)
-        return lambda: self._collect(ticket)
-
-    def _collect(self, ticket: _Ticket) -> FrameResult:
-        """A mask builds on the one before, so earlier frames are finished first."""
-        while ticket.result is None:
-            with self._ended_by_failure():
-                oldest = self._unfinished[0]
-                oldest.result = self._finish(oldest.plan, oldest.pending())
-            self._unfinished.popleft()
-        return ticket.result
-
-    def _finish(self, plan: Plan, results: list[RegionResult]) -> FrameResult:
-        segmented = [region.box for region in plan.regions if region.segmented]
-        reuses = len(segmented) < len(plan.regions)
-        flow = plan.motion.flow if plan.motion and reuses and self._moves else None
-        mask = self._kept.follow(flow)
-        mask = mask.copy() if segmented else mask
-        synaptic_ops = Counter(dict.fromkeys(self._layers, 0))
-        spikes = synaptic_ops.copy()
-        for (view, boxes), result in zip(plan.pieces, results, strict=True):
-            for box in boxes:
-                mask[box.slices()] = result.mask[box.slices(view.x0, view.y0)]
-            synaptic_ops.update(result.synaptic_ops)
-            spikes.update(result.spikes)
-        if self._steadier:
-            mask = self._steadier(mask, segmented, plan.motion)
-        if segmented:
-            self._kept.replace(mask)
-        cycles = sum(result.cycles or 0 for result in results) if self._device.clock_hz else None
-        views = [piece.view for piece in plan.pieces]
-        return FrameResult(
-            mask.copy(), plan.regions, cycles, dict(synaptic_ops), dict(spikes), views
-        )
-
-    @contextmanager
-    def _ended_by_failure(self) -> Iterator[None]:
-        """The device's counts and the kept mask no longer agree once a frame is lost."""
-        try:
-            yield
-        except BaseException:
-            self.failed = True
-            raise
 
 
 class Segmenter:
@@ -169,7 +76,7 @@ class Segmenter:
     def restart(self, gating: Gating | None = None) -> None:
         """Make the next frame the first of a run, which is segmented in full."""
         self.gating = gating or self.gating
-        self._run: _Run | None = None
+        self._run: Run | None = None
 
     def push(self, pixels: Pixels, events: Coordinates | None = None) -> FrameResult:
         """Segment an RGB frame. A gate needs the `(x, y)` of the events since the one before."""
@@ -185,7 +92,7 @@ class Segmenter:
         pixels = _checked(pixels)
         size, run = size_of(pixels), self._run
         if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
-            self._run = _Run(self.model, self.device, self.gating, size, self.steady)
+            self._run = Run(self.model, self.device, self.gating, size, self.steady)
             return self._run.submit(pixels, None, self.pixels)
         if size != run.size:
             sizes = "from {}x{} to {}x{}".format(*run.size, *size)

@@ -15,7 +15,7 @@ from segsnn.sw.gating.motion import (
 )
 
 NEW_SHARE = 0.68  # of a window
-SWEPT_SHARE = 0.06  # of the picture. A narrow view of so much would lack too much of its context.
+SWEPT_SHARE = 0.05  # of the picture. A narrow view of so much would lack too much of its context.
 
 
 class Novelty:

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal, get_args
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.hw.limits import MAX_REFRESH, MAX_REGIONS
-from segsnn.sw.device import PIXEL_FORMATS as PIXEL_FORMATS
-from segsnn.sw.device import PixelFormat as PixelFormat
 
 Policy = Literal["off", "paper", "adaptive", "periodic"]
 Reuse = Literal["copy", "move"]
@@ -84,6 +83,9 @@ class Gating:
         for name, valid, rule in (
             ("policy", POLICIES.__contains__, f"one of {', '.join(POLICIES)}"),
             ("reuse", REUSES.__contains__, f"one of {', '.join(REUSES)}"),
+            ("regions", _is_whole_pair, "rows and columns, as two whole numbers"),
+            ("overlap", _is_whole, "a whole number"),
+            ("refresh", _is_whole, "a whole number"),
             (
                 "regions",
                 lambda n: min(n) > 0 and math.prod(n) <= MAX_REGIONS,
@@ -95,9 +97,17 @@ class Gating:
             ("budget", lambda n: MIN_BUDGET <= n <= 1, f"{MIN_BUDGET} to 1"),
         ):
             if (value := getattr(self, name)) is not None and not valid(value):
-                shown = "{}x{}".format(*value) if name == "regions" else value
+                shown = "{}x{}".format(*value) if _is_whole_pair(value) else value
                 option = _policy() if name == "policy" else Option(name)
                 raise InputError(f"{option} must be {rule}, not {shown}")
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, Integral)
+
+
+def _is_whole_pair(value: object) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2 and all(map(_is_whole, value))
 
 
 def _policy(value: str | None = None) -> Option:

@@ -218,6 +218,8 @@ def test_defaults_follow_the_options_given():
         ({"policy": "paper", "budget": 0.2}, "budget belongs to policy='adaptive'"),
         ({"budget": 0.1, "refresh": 5}, "refresh=5 alone takes more"),
         ({"budget": float("nan")}, "^budget must be 0.01 to 1"),
+        ({"refresh": 7.5}, "^refresh must be a whole number, not 7.5"),
+        ({"regions": 3}, "^regions must be rows and columns"),
         ({"policy": "x"}, "^policy must be one of off, paper, adaptive, periodic, not x"),
     ):
         with pytest.raises(InputError, match=cause):
