@@ -114,7 +114,8 @@ def _on_core(setup: Setup, core: str, simulated: list[Row], timed: list[Row]) ->
                 some = frames[:2] if gating == GATE_OFF and not overlap else frames
                 work = partial(_charge, cable, host, overlap)
                 timing = time_frames(segmenter, some, overlap=overlap, clock=cable.clock, work=work)
-                timing.check_masks(reference.results)
+                if timing.checksums != reference.checksums[: len(some)]:
+                    raise RuntimeError(f"the masks of {board} are not the simulator's")
                 simulated.append(
                     {"device": board, **labels, "calls": calls, **timing.figures(), **host_ms}
                 )

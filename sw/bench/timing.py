@@ -4,33 +4,28 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from segsnn.sw.bench.report import Row
 from segsnn.sw.frames import Frame
-from segsnn.sw.pipeline import FrameResult, Segmenter
+from segsnn.sw.pipeline import Segmenter
 
 
 class Timing(NamedTuple):
-    results: list[FrameResult]
+    checksums: list[int]  # of the masks, as keeping those would time the memory's growth too
     seconds: float
     latencies: list[float]  # from the call that takes a frame to the return of its mask
     cpu_seconds: float  # of this process, over all threads
 
     def figures(self) -> Row:
         return {
-            "frames": len(self.results),
-            "frames_per_s": len(self.results) / self.seconds,
+            "frames": len(self.checksums),
+            "frames_per_s": len(self.checksums) / self.seconds,
             "latency_ms": 1e3 * sum(self.latencies) / len(self.latencies),
         }
 
     def figures_with_cpu(self) -> Row:
-        return self.figures() | {"CPU_ms": 1e3 * self.cpu_seconds / len(self.results)}
-
-    def check_masks(self, reference: Sequence[FrameResult]) -> None:
-        for found, wanted in zip(self.results, reference, strict=False):
-            if not np.array_equal(found.mask, wanted.mask):
-                raise RuntimeError("two devices gave different masks for one frame")
+        return self.figures() | {"CPU_ms": 1e3 * self.cpu_seconds / len(self.checksums)}
 
 
 def time_frames(
@@ -46,13 +41,13 @@ def time_frames(
     `work` lets a simulated clock charge the host for the frame of that index.
     """
     segmenter.restart()
-    results: list[FrameResult] = []
-    starts, latencies, pending, cpu = [], [], [], time.process_time()
+    checksums, starts, latencies, pending, cpu = [], [], [], [], time.process_time()
     for index, frame in enumerate(frames):
         starts.append(clock())
         work(index)
         pending.append(segmenter.submit(frame.pixels, frame.events))
         while len(pending) > (overlap and index < len(frames) - 1):
-            results.append(pending.pop(0)())
-            latencies.append(clock() - starts[len(latencies)])
-    return Timing(results, clock() - starts[0], latencies, time.process_time() - cpu)
+            mask = pending.pop(0)().mask
+            latencies.append(clock() - starts[len(checksums)])
+            checksums.append(crc32(mask.data))
+    return Timing(checksums, clock() - starts[0], latencies, time.process_time() - cpu)

@@ -10,6 +10,7 @@ from segsnn.sw.device import PixelFormat
 from segsnn.sw.device.interface import Image
 from segsnn.sw.frames import Pixels
 
+_GROUP = np.dtype([("chroma", "V4"), ("blocks", "V16")])  # as wholes, which copy far quicker
 _TOP_LEVEL = 7
 # For each span of a block's lumas, the finest step that leaves none more than half a step out.
 _CHOICES = np.searchsorted(np.multiply(LUMA_STEPS, _TOP_LEVEL + 0.5), range(256)).astype(np.uint8)
@@ -32,14 +33,17 @@ def to_compact(pixels: Pixels) -> Compact:
     means = _halved(padded)
     for columns in (4 * groups, 2 * groups):  # twice by two is quicker than once by four
         means = cv2.resize(means, (columns, rows), interpolation=cv2.INTER_LINEAR)
-    words = np.empty((rows, groups, 5), "<u4")
-    words[..., 0] = _chroma(means).reshape(rows, -1).view("<u4")
-    words[..., 1:] = _blocks(cv2.cvtColor(padded, cv2.COLOR_RGB2GRAY)).reshape(rows, groups, 4)
-    return Compact(words, (pixels.shape[0], pixels.shape[1], 3))
+    words = np.empty((rows, groups), _GROUP)
+    words["chroma"] = _chroma(means).reshape(rows, -1).view(_GROUP["chroma"])
+    luma = cv2.cvtColor(padded, cv2.COLOR_RGB2GRAY)
+    words["blocks"] = _blocks(luma).reshape(rows, -1).view(_GROUP["blocks"])
+    return Compact(
+        words.view("<u4").reshape(rows, groups, -1), (pixels.shape[0], pixels.shape[1], 3)
+    )
 
 
 def _blocks(luma: Any) -> Any:
-    """The word of each 4x2 pixels."""
+    """The four bytes of each 4x2 pixels."""
     planes = cv2.split(luma.reshape(len(luma), -1, 4))
     # [place in the block, row, block], so that each operation runs along whole rows.
     lumas = np.stack([plane[line::2] for plane in planes for line in range(2)])
@@ -47,11 +51,13 @@ def _blocks(luma: Any) -> Any:
     lumas -= base
     span = lumas.max(axis=0)
     step = cv2.LUT(span, _STEPS)
-    words = (base | cv2.LUT(span, _CHOICES)).astype(np.uint32)
-    for luma_above_base in lumas[::-1]:
-        words <<= 3
-        words |= cv2.min(cv2.divide(luma_above_base, step), _TOP_LEVEL)  # type: ignore[call-overload]
-    return words
+    for plane in lumas:
+        cv2.divide(plane, step, dst=plane)
+    levels = cv2.min(lumas.reshape(-1, len(base[0])), _TOP_LEVEL).reshape(lumas.shape)  # type: ignore[call-overload]
+    # Six bits for each column. NumPy multiplies bytes faster than it shifts them.
+    first, second, third, fourth = levels[0::2] + 8 * levels[1::2]
+    octets = [first + 64 * second, second // 4 + 16 * third, third // 16 + 4 * fourth]
+    return cv2.merge([*octets, base | cv2.LUT(span, _CHOICES)])
 
 
 def _padded(pixels: Pixels, columns: int) -> Any:
