@@ -1,12 +1,11 @@
-"""The integer network: the definition of what the core must compute, bit for bit.
+"""`segsnn.golden.arithmetic`, tuned for speed: the golden model that devices are held to.
 
 A layer is convolved in 8-bit integers where the CPU does that exactly, and else in float32.
 `Model` bounds every sum below 2**24, so float32 never rounds one.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache, reduce
 from itertools import product
 
@@ -16,22 +15,13 @@ import torch.nn.functional as F
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from segsnn.golden.arithmetic import Inference
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import MAX_CLASSES, PIXEL_OFFSET, Layer, Model
 
 # oneDNN's x86 kernels. Those for other processors requantise, and so round.
 _BYTE_KERNELS = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _CORNERS = list(product((slice(-1), slice(1, None)), repeat=2))
-
-
-@dataclass(frozen=True, eq=False)
-class Inference:
-    """One image's class ids and scores, and the counters of every layer by name."""
-
-    mask: NDArray[np.uint8]  # [height, width]
-    scores: NDArray[np.int32]  # [classes, rows, columns], before upsampling
-    spikes: Mapping[str, int]
-    synaptic_ops: Mapping[str, int]
 
 
 class IntegerNetwork:
@@ -58,8 +48,12 @@ class IntegerNetwork:
 
     def spike_trains(self, image: NDArray[np.uint8]) -> dict[str, NDArray[np.uint8]]:
         """Each spiking layer's output, as 0 or 1 in shape [T, channels, rows, columns]."""
-        trains, _ = self._run(image, lambda train: train.contiguous().numpy())
-        return dict(trains)
+        return self.spike_trains_and_scores(image)[0]
+
+    def spike_trains_and_scores(
+        self, image: NDArray[np.uint8]
+    ) -> tuple[dict[str, NDArray[np.uint8]], NDArray[np.int32]]:
+        return self._run(image, lambda train: train.contiguous().numpy())
 
     @torch.inference_mode()
     @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
@@ -148,11 +142,7 @@ def fire(currents: ArrayLike, threshold: ArrayLike, leak_shift: int) -> NDArray[
 
 
 def upsample_argmax(scores: ArrayLike, scale: int, height: int, width: int) -> NDArray[np.uint8]:
-    """Class ids [height, width] from integer scores [classes, rows, columns].
-
-    Cell i is centred on pixel `scale * i`, the last cell is repeated, and the interpolation is
-    bilinear with no rounding. A tie goes to the lowest class id.
-    """
+    """`arithmetic.classify`, interpolating only between cells whose best classes differ."""
     cells = np.pad(np.asarray(scores, np.float64), ((0, 0), (0, 1), (0, 1)), "edge")
     # The class id rides in the low bits, so that one maximum finds the winner and breaks ties.
     keys = cells * MAX_CLASSES - np.arange(len(cells))[:, None, None] / scale**2

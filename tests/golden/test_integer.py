@@ -1,14 +1,13 @@
-"""The fast integer network against the arithmetic written out in plain loops."""
+"""The tuned integer network against the plain arithmetic."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from segsnn.golden import integer
+from segsnn.golden import arithmetic, integer
 from segsnn.golden.errors import InputError
-from segsnn.golden.integer import IntegerNetwork, fire, upsample_argmax
+from segsnn.golden.integer import IntegerNetwork, upsample_argmax
 from segsnn.golden.model import MAX_LAYERS, Layer, Model
 
 
@@ -38,58 +37,13 @@ def mixed_model(seed, time_steps):
     )
 
 
-def plain_layer(layer, inputs):
-    steps, _, height, width = inputs.shape
-    rows, columns = -(-height // layer.stride), -(-width // layer.stride)
-    currents = np.zeros((steps, layer.channels, rows, columns), np.int64)
-    currents += layer.bias[:, None, None]
-    ops, taps = 0, range(layer.kernel)
-    for row, column, i, j in itertools.product(range(rows), range(columns), taps, taps):
-        y = row * layer.stride + (i - layer.kernel // 2) * layer.dilation
-        x = column * layer.stride + (j - layer.kernel // 2) * layer.dilation
-        if 0 <= y < height and 0 <= x < width:
-            currents[:, :, row, column] += inputs[:, :, y, x] @ layer.weight[:, :, i, j].T
-            ops += inputs[:, :, y, x].sum() * layer.channels
-    if layer.threshold is None:
-        return currents.sum(0), ops
-    voltage, spikes = 0, []
-    for current in currents:
-        voltage = voltage + current
-        spikes.append(voltage >= layer.threshold[:, None, None])
-        voltage = np.where(spikes[-1], 0, voltage >> layer.leak_shift)
-    return np.array(spikes, np.int64), ops
-
-
-def plain_mask(scores, scale, height, width):
-    def neighbours(pixel, cells):
-        cell, fraction = divmod(pixel, scale)
-        return (cell, scale - fraction), (min(cell + 1, cells - 1), fraction)
-
-    mask = np.zeros((height, width), np.uint8)
-    for y, x in np.ndindex(height, width):
-        corners = itertools.product(neighbours(y, scores.shape[1]), neighbours(x, scores.shape[2]))
-        mask[y, x] = sum(scores[:, i, j] * a * b for (i, a), (j, b) in corners).argmax()
-    return mask
-
-
-def check_against_plain_loops(model, image):
+def check_against_plain_arithmetic(model, image):
     """Returns the share of each layer's neurons that fired."""
-    time_steps, (height, width, _) = model.time_steps, image.shape
     network = IntegerNetwork(model)
-    result, trains = network(image), network.spike_trains(image)
-    pixels = np.stack([image.transpose(2, 0, 1).astype(np.int64) - 128] * time_steps)
-    outputs = {}
-    for layer in model.layers:
-        inputs = sum(outputs[name] for name in layer.sources) if layer.sources else pixels
-        outputs[layer.name], ops = plain_layer(layer, inputs)
-        assert result.synaptic_ops[layer.name] == (ops if layer.sources else 0)
-    scores = outputs.pop("out")
-    for name, spikes in outputs.items():
-        np.testing.assert_array_equal(trains[name], spikes)
-    assert result.spikes == {name: spikes.sum() for name, spikes in outputs.items()} | {"out": 0}
-    np.testing.assert_array_equal(result.scores, scores)
-    np.testing.assert_array_equal(result.mask, plain_mask(scores, model.scale, height, width))
-    return [spikes.mean() for spikes in outputs.values()]
+    np.testing.assert_equal(vars(network(image)), vars(arithmetic.infer(model, image)))
+    trains = arithmetic.spike_trains(model, image)
+    np.testing.assert_equal(network.spike_trains(image), trains)
+    return [train.mean() for train in trains.values()]
 
 
 def noise(height, width):
@@ -100,10 +54,12 @@ def noise(height, width):
 @pytest.mark.parametrize(
     ("time_steps", "height", "width"), [(1, 16, 16), (2, 17, 31), (3, 30, 19), (4, 21, 24)]
 )
-def test_network_equals_plain_loops(time_steps, height, width, floats_only, monkeypatch):
+def test_network_equals_plain_arithmetic(time_steps, height, width, floats_only, monkeypatch):
     if floats_only:
         monkeypatch.setattr(integer, "_BYTE_KERNELS", False)
-    rates = check_against_plain_loops(mixed_model(time_steps, time_steps), noise(height, width))
+    rates = check_against_plain_arithmetic(
+        mixed_model(time_steps, time_steps), noise(height, width)
+    )
     assert all(0.05 < rate < 0.95 for rate in rates)
 
 
@@ -125,7 +81,7 @@ def test_large_weights_on_white_pixels_do_not_saturate(weight):
     stem = uniform_layer("stem", (), (4, 3, 3, 3), weight, thresholds, stride=2)
     out = uniform_layer("out", ("stem",), (3, 4, 3, 3), weight)
     model = replace(mixed_model(0, 1), layers=(stem, out))
-    check_against_plain_loops(model, np.full((8, 8, 3), 255, np.uint8))
+    check_against_plain_arithmetic(model, np.full((8, 8, 3), 255, np.uint8))
 
 
 @pytest.mark.parametrize(("sources", "weight"), [(129, 127), (130, 127), (MAX_LAYERS - 2, 1)])
@@ -134,7 +90,7 @@ def test_a_sum_of_many_layers_does_not_overflow(sources, weight):
     names = tuple(map(str, range(sources)))
     summed = [uniform_layer(name, ("stem",), (2, 1, 1, 1), 1, [1, 1]) for name in names]
     out = uniform_layer("out", names, (3, 2, 1, 1), weight)
-    rates = check_against_plain_loops(
+    rates = check_against_plain_arithmetic(
         replace(mixed_model(0, 1), layers=(stem, *summed, out)), noise(4, 4)
     )
     assert rates[-1] > 0
@@ -151,7 +107,19 @@ def test_a_sum_of_many_layers_does_not_overflow(sources, weight):
     ],
 )
 def test_neuron(currents, leak_shift, spikes):
-    assert fire(currents, 4, leak_shift).tolist() == spikes
+    assert arithmetic.fire(currents, 4, leak_shift).tolist() == spikes
+
+
+def test_a_strided_corner_worked_by_hand():
+    layer = uniform_layer("a", ("b",), (2, 1, 3, 3), 3, [1, 1], stride=2)
+    spikes = np.array([[[[1, 0, 1], [0, 2, 0], [0, 0, 1]]]])
+    assert arithmetic.currents(layer, spikes)[0, 0].tolist() == [[9, 9], [6, 9]]
+    assert arithmetic.synaptic_ops(layer, spikes) == 2 * (3 + 4 * 2)
+
+
+def test_interpolation_worked_by_hand():
+    scores = [[[4, 0]], [[0, 4]]]  # they cross half way, where the tie goes to class 0
+    assert arithmetic.classify(scores, 4, 1, 7).tolist() == [[0, 0, 0, 1, 1, 1, 1]]
 
 
 @pytest.mark.parametrize(("scale", "spread"), [(2, 2), (4, 4096), (8, 2), (16, 2**17), (16, 2**24)])
@@ -159,7 +127,7 @@ def test_upsampling_with_ties_and_extremes(scale, spread):
     scores = np.random.default_rng(scale).integers(-spread, spread, (32, 3, 2))
     size = 3 * scale - 1, scale + 1
     np.testing.assert_array_equal(
-        upsample_argmax(scores, scale, *size), plain_mask(scores, scale, *size)
+        upsample_argmax(scores, scale, *size), arithmetic.classify(scores, scale, *size)
     )
 
 
