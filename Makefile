@@ -23,4 +23,6 @@ picture: demo
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	# Two peers of the NIR tests. They ask for torchvision, which their NIR parts do not need.
+	$(BIN)/pip install --no-deps spikingjelly==2.0.0 norse==1.1.0
 	touch $@

@@ -70,6 +70,9 @@ class QuantisedConvolution(nn.Module):
 
     def convolve(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         shape = self.shape
+        if shape.kernel == 1:
+            # With a stride and few channels, PyTorch's backward pass of this kernel crashes.
+            return F.conv2d(inputs[..., :: shape.stride, :: shape.stride], weight, bias)
         padding = shape.dilation * (shape.kernel // 2)
         return F.conv2d(inputs, weight, bias, shape.stride, padding, shape.dilation)
 
@@ -103,6 +106,11 @@ class SpikingLayer(QuantisedConvolution):
 
     def integers(self) -> tuple[Tensor, Tensor, Tensor]:
         return self._fold()[:3]
+
+    @torch.no_grad()
+    def keep_within_reach(self, deviations: float) -> None:
+        """Lower each threshold to this far above its mean. A silent neuron gets no gradient."""
+        self.shift.clamp_(min=THRESHOLD - deviations * self._gain())
 
     @torch.no_grad()
     def adopt(self, layer: Layer, inputs: Tensor) -> None:
@@ -181,6 +189,12 @@ class PixelLayer(SpikingLayer):
     largest_weight = 15
     largest_parameter = 2**16 - 1
     _BAND_GAINS = (0.15, 1.0, 0.5, 0.15)  # brightness, hue, and the detail of each
+
+    def forward(self, inputs: Tensor, hardness: float) -> Tensor:
+        if self.training:
+            return super().forward(inputs, hardness)
+        with torch.autocast(inputs.device.type, enabled=False):  # its integers need 18 bits
+            return super().forward(inputs, hardness)
 
     def _quantise(self) -> tuple[Tensor, Tensor]:
         scaled, step = self._scaled(self._by_band(self.weight, 1))

@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import Layer, Model, check_layer_count
 from segsnn.golden.text import printable
@@ -46,7 +47,8 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
                 raise InputError(f"layer {layer.name!r}: {part} does not fit {_DTYPES[part]}")
     data = safetensors.numpy.save(tensors, {_HEADER_KEY: json.dumps(header)})
     _check_size(len(data), data[:_LENGTH_BYTES])
-    write_atomically(Path(path), data)
+    with atomic_write(Path(path)) as partial:
+        partial.write_bytes(data)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -67,19 +69,6 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             if (kind := file.get_slice(name).get_dtype()) not in ("I8", "I32"):
                 raise InputError(f"tensor {name!r} is {kind}, not I8 or I32")
         return _build(header, file.get_tensors())
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace `path` in one step, so that a crash never leaves part of a file under its name."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _open(path: Path) -> Any:

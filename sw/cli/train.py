@@ -2,16 +2,24 @@
 
 import argparse
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from segsnn.sw.cli import Subparsers
-from segsnn.sw.cli.input_options import add_sequences_option
+from segsnn.sw.cli.evaluate import add_class_map_option
+from segsnn.sw.cli.input_options import add_depth_option, add_sequences_option
 from segsnn.sw.cli.values import whole_number
-from segsnn.sw.training.recipes import CHECKPOINT_EVERY, RECIPES, WORK_BUDGET
+from segsnn.sw.models import SHIPPED
+from segsnn.sw.training.recipes import (
+    CACHE_MB,
+    CHECKPOINT_EVERY,
+    CORE_DEFAULTS,
+    NETWORK_WIDTHS,
+    RECIPES,
+)
 
 MAX_CHANNELS = 1024  # far past any core, but small enough to build and then refuse
+RECIPE_OPTIONS = ("core", "network", "widths", "work_budget", "shares", "batch", "learning_rate")
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -21,26 +29,40 @@ def add_parser(subparsers: Subparsers) -> None:
         description="Train a model. Repeat the command to resume a run that was stopped.",
     )
     add = parser.add_argument
-    add("dataset", type=Path, metavar="DATASET", help="DSEC, CamVid, or images with masks")
+    add("dataset", type=Path, metavar="DATASET", help="a labelled data set, which sets the classes")
     add("--out", type=Path, required=True, metavar="MODEL", help="a new file; logs go to MODEL.run")
-    add("--from", type=Path, dest="start_from", metavar="MODEL", help="fine-tune this model")
+    add(
+        "--from",
+        dest="start_from",
+        metavar="MODEL",
+        help=f"fine-tune this model: a file, or one of {', '.join(SHIPPED)}",
+    )
     add_sequences_option(parser)
-    add("--also", type=Path, metavar="DATASET", help="mix in a second one, such as `label` makes")
+    add_also_option(parser, "mix in this one too, such as `label` makes")
+    add(
+        "--shares",
+        type=_shares,
+        metavar="A,B,...",
+        help="how often each data set is drawn, DATASET first; default: the roots of their sizes",
+    )
+    add_class_map_option(parser)
+    add_depth_option(add)
 
-    add = parser.add_argument_group("network").add_argument
+    add = parser.add_argument_group("network", "Unless given, each suits the core.").add_argument
+    add("--core", choices=CORE_DEFAULTS, help="default: full, or that of --from")
+    add("--network", choices=NETWORK_WIDTHS)
     add(
         "--widths",
         type=_widths,
         metavar="A,B,C,D,E",
-        help="channels of the stem, the three stages and the head; default: 16,32,64,64,64",
+        help="channels of the stem, the three stages and the head",
     )
     add("--time-steps", type=whole_number(1, 4), metavar="T", help="1 to 4; default: 1")
     add(
         "--work-budget",
         type=whole_number(0),
         metavar="CYCLES",
-        help=f"engine cycles for each time step at 640x440, or 0 for no limit; "
-        f"default: {WORK_BUDGET}",
+        help="engine cycles for each time step at 640x440, or 0 for no limit",
     )
 
     group = parser.add_argument_group("schedule", "Unless given, each comes from the recipe.")
@@ -61,30 +83,50 @@ def add_parser(subparsers: Subparsers) -> None:
         help="default: %(default)s",
     )
     add("--workers", type=whole_number(0, 64), metavar="N", help="default: 4 with a GPU, else 0")
+    add(
+        "--cache",
+        type=whole_number(0),
+        default=CACHE_MB,
+        metavar="MB",
+        help="decoded frames that each process keeps; default: %(default)s",
+    )
     parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> dict[str, Any]:
-    from segsnn.golden.architecture import Widths
-    from segsnn.sw.training.trainer import Job, train
+def add_also_option(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--also",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DATASET",
+        help=f"{purpose}; may be repeated",
+    )
 
-    recipe = RECIPES[args.recipe or ("fine-tune" if args.start_from else "default")]
-    names = ("batch", "learning_rate", "work_budget")
-    changes = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.training.job import Job
+    from segsnn.sw.training.trainer import train
+
+    given = {name: getattr(args, name) for name in RECIPE_OPTIONS}
+    changes = {name: value for name, value in given.items() if value is not None}
     if args.steps or args.epochs:
         changes |= {"steps": args.steps, "epochs": args.epochs}
     job = Job(
         dataset=args.dataset,
         out=args.out,
-        recipe=replace(recipe, **changes),
+        recipe_name=args.recipe or ("fine-tune" if args.start_from else "default"),
+        changes=changes,
         sequences=args.sequences,
-        also=args.also,
+        also=tuple(args.also),
+        bit_depth=args.bit_depth,
+        class_map=args.class_map,
         start_from=args.start_from,
-        widths=args.widths and Widths(*args.widths),
         time_steps=args.time_steps,
         seed=args.seed,
         checkpoint_every=args.checkpoint_every,
         workers=args.workers,
+        cache_mb=args.cache,
     )
     if (outcome := train(job)) is None:
         return {}
@@ -113,11 +155,21 @@ def _widths(text: str) -> tuple[int, ...]:
     return widths
 
 
-def _rate(text: str) -> float:
+def _shares(text: str) -> tuple[float, ...]:
+    shares = tuple(map(_number, text.split(",")))
+    if not all(0 < share < math.inf for share in shares):
+        raise argparse.ArgumentTypeError(f"{text!r} is not numbers above 0 joined by commas")
+    return shares
+
+
+def _number(text: str) -> float:
     try:
-        rate = float(text)
+        return float(text)
     except ValueError:
-        rate = math.nan
-    if not 0 < rate <= 1:
+        return math.nan
+
+
+def _rate(text: str) -> float:
+    if not 0 < (rate := _number(text)) <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0 and at most 1")
     return rate

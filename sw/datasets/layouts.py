@@ -1,20 +1,16 @@
 """Recognises the labelled data sets that `train` and `eval` read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-from PIL import Image
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.sw.datasets import camvid, cityscapes, own_folder
 from segsnn.sw.datasets.class_list import class_list_of, display_colours, read_class_list
-from segsnn.sw.datasets.labelled import Colour, Dataset, Mask, Sample
+from segsnn.sw.datasets.labelled import Colour, Dataset, Sample
 from segsnn.sw.datasets.mask_images import MaskImages
 from segsnn.sw.datasets.pairing import child, contents, images_by_name, pair_by_name
 from segsnn.sw.datasets.standard_classes import DSEC_CLASSES
-from segsnn.sw.frames import Pixels
-from segsnn.sw.output.pictures import palette_mask
 from segsnn.sw.readers import dsec
 
 _LAYOUTS = (
@@ -85,18 +81,6 @@ def labelled_sequences(path: Path) -> set[str]:
 def read_classes(path: Path) -> dict[str, Colour]:
     """A name on each line, in the order of the ids, and after it perhaps a colour, `#rrggbb`."""
     return display_colours(read_class_list(path))
-
-
-def write_folder(path: Path, like: Dataset, frames: Iterable[tuple[str, Pixels, Mask]]) -> None:
-    """A plain data set with the classes of `like`. It opens only once it is complete."""
-    for part in ("images", "masks"):
-        (path / part).mkdir(parents=True)
-    for name, pixels, mask in frames:
-        Image.fromarray(pixels).save(path / "images" / f"{name}.png")
-        palette_mask(mask, like.colours).save(path / "masks" / f"{name}.png")
-    pairs = zip(like.classes, like.colours, strict=True)
-    lines = (f"{name} #{bytes(colour).hex()}\n" for name, colour in pairs)
-    (path / "classes.txt").write_text("".join(lines), "utf-8")
 
 
 def _with_bit_depth(dataset: Dataset, bit_depth: int | None) -> Dataset:

@@ -46,9 +46,30 @@ def relight(rng: Generator, pixels: Pixels, mask: Mask, sky: int | None) -> Pixe
     gains = (_log_uniform(rng, 0.55, 1.7) * np.exp(rng.normal(0, 0.05, 3))) ** strength
     gamma = _log_uniform(rng, 0.55, 1.5) ** strength
     black = rng.uniform(-0.05, 0.08) * strength
-    levels = black + (1 - black) * gains * np.linspace(0, 1, 256)[:, None] ** gamma
-    table = (levels.clip(0, 1) * 255).round().astype(np.uint8)
-    return np.asarray(cv2.LUT(cv2.transform(pixels, mix), table[None]))
+    return _graded(np.asarray(cv2.transform(pixels, mix)), gains, gamma, black)
+
+
+def add_weather(rng: Generator, pixels: Pixels, mask: Mask, road: int | None) -> Pixels:
+    """Now and then: pale concrete, cast shadows, fog, street lamps, or a grey camera."""
+    if road is not None and rng.random() < 0.1:
+        share = cv2.blur((mask == road).astype(np.float32), (3, 3))
+        pixels = _blend(pixels, _graded(pixels, _tint(rng, 1.0, 0.97, 0.9), 0.5), share)
+    if rng.random() < 0.15:
+        shade = _graded(pixels, rng.uniform(0.25, 0.6) * _tint(rng, 0.9, 1.0, 1.2), 1.0)
+        share = (_patches(rng, size_of(pixels)) * rng.uniform(3, 12) - 1).clip(0, 1)
+        pixels = _blend(pixels, shade, share if road is None else share * (mask == road))
+    draw = rng.random()
+    if draw < 0.07:
+        thickness = np.linspace(rng.uniform(0.4, 0.8), rng.uniform(0.1, 0.4), len(pixels))
+        share = thickness.astype(np.float32)[:, None].repeat(pixels.shape[1], 1)
+        return _blend(pixels, np.full_like(pixels, rng.integers(140, 220)), share)
+    if draw < 0.14:
+        lamps = _tint(rng, 1.0, 0.75, 0.4) ** rng.random()  # from white to sodium
+        return _graded(pixels, rng.uniform(0.3, 0.8) * lamps, rng.uniform(1.0, 1.7))
+    if draw < 0.2:
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
+    return pixels
 
 
 def add_noise(rng: Generator, pixels: Pixels, amplitude: int) -> Pixels:
@@ -62,8 +83,28 @@ def _clear_sky(rng: Generator, pixels: Pixels, sky: NDArray[np.bool]) -> Pixels:
     depth = np.linspace(rng.random(), rng.random(), len(pixels), dtype=np.float32)[:, None]
     share = cv2.blur(sky.astype(np.float32), (3, 3)) * depth
     tint = np.array([0.4, 0.6, 0.9]) * rng.uniform(0.85, 1.1) + rng.normal(0, 0.03, 3)
-    blue = cv2.transform(pixels, np.diag(tint))
-    return np.asarray(cv2.blendLinear(blue, pixels, share, 1 - share))
+    return _blend(pixels, _graded(pixels, tint, 1.0), share)
+
+
+def _graded(pixels: Pixels, gains: NDArray, gamma: float, black: float = 0.0) -> Pixels:
+    """A tone curve, with a gain for each of red, green and blue."""
+    levels = black + (1 - black) * gains * np.linspace(0, 1, 256)[:, None] ** gamma
+    table = (levels.clip(0, 1) * 255).round().astype(np.uint8)
+    return np.asarray(cv2.LUT(pixels, table[None]))
+
+
+def _blend(pixels: Pixels, other: Pixels, share_of_other: NDArray) -> Pixels:
+    return np.asarray(cv2.blendLinear(other, pixels, share_of_other, 1 - share_of_other))
+
+
+def _tint(rng: Generator, *gains: float) -> NDArray[np.float64]:
+    return np.array(gains) * np.exp(rng.normal(0, 0.03, 3))
+
+
+def _patches(rng: Generator, size: Size) -> NDArray[np.float32]:
+    """Smooth noise, stretched sideways as shadows on the ground are seen."""
+    coarse = rng.standard_normal((rng.integers(6, 40), rng.integers(2, 8)), np.float32)
+    return np.asarray(cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC))
 
 
 def _log_uniform(rng: Generator, low: float, high: float) -> float:

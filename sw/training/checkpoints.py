@@ -1,24 +1,25 @@
 """The files of a training run. It overwrites none but its own checkpoint."""
 
-import io
+import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import filelock
 import torch
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.atomic import atomic_write, remove_partial_files
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
-from segsnn.golden.model_file import load_model, save_model, write_atomically
+from segsnn.golden.model_file import load_model, save_model
+from segsnn.sw.output.lock import locked_folder
 from segsnn.sw.readers.files import reading
 from segsnn.sw.training.recipes import Recipe
 
 FORMAT = "segsnn-checkpoint-1"
-RECIPE_FIELDS = {field.name for field in fields(Recipe)}
+_OUT = Option("out")
 
 
 class RunFiles:
@@ -26,7 +27,7 @@ class RunFiles:
 
     def __init__(self, out: Path) -> None:
         if out.is_dir():
-            raise InputError(f"--out: {out} is a folder; name the model file to write")
+            raise InputError(f"{_OUT}: {out} is a folder; name the model file to write")
         self.out = out
         self.folder = out.with_name(f"{out.name}.run")
         self._checkpoint = self.folder / "checkpoint.pt"
@@ -36,20 +37,18 @@ class RunFiles:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep a second run with the same `--out` away."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.folder / ".segsnn-lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"--out: another run is training {self.out} now") from None
-        with lock:
+        with locked_folder(self.folder):
+            remove_partial_files(self.folder)
             yield
 
-    def recipe_to_follow(self, recipe: Recipe) -> Recipe:
-        """`recipe`, less any technique that a checkpoint's run did not have when it began."""
+    def earlier_recipe(self) -> Recipe | None:
+        """The recipe that a checkpoint's run began with, whatever the defaults are now."""
         if not self._checkpoint.exists():
-            return recipe
-        newer = RECIPE_FIELDS - self._read()[0].keys()
-        return replace(recipe, **{name: getattr(Recipe, name) for name in newer})
+            return None
+        settings, _ = self._read()
+        with reading(self._checkpoint, "a checkpoint"):
+            names = (field.name for field in fields(Recipe) if field.name in settings)
+            return Recipe(**{name: _as_tuples(json.loads(settings[name])) for name in names})
 
     def resume(self, settings: Mapping[str, str], steps: int) -> dict[str, Any] | None:
         """The state that a run with these very settings left, if there was one."""
@@ -57,14 +56,13 @@ class RunFiles:
             return None
         earlier, state = self._read()
         changes = [
-            f"{name} was {earlier.get(name)} and is now {settings.get(name)}"
-            for name in {**settings, **earlier}
-            if name in earlier or name not in RECIPE_FIELDS
-            if earlier.get(name) != settings.get(name)
+            f"{name} was {value} and is now {settings.get(name)}"
+            for name, value in earlier.items()
+            if value != settings.get(name)
         ]
         if changes:
             raise InputError(
-                f"--out: {self.folder} belongs to another run ({'; '.join(changes)}): "
+                f"{_OUT}: {self.folder} belongs to another run ({'; '.join(changes)}): "
                 "choose another name, or repeat that run's command to resume it"
             )
         if state["step"] < steps and os.path.lexists(self.out):
@@ -72,16 +70,15 @@ class RunFiles:
         return state
 
     def save_checkpoint(self, settings: Mapping[str, str], state: Mapping[str, Any]) -> None:
-        data = io.BytesIO()
-        torch.save({"format": FORMAT, "settings": dict(settings), "state": state}, data)
-        write_atomically(self._checkpoint, data.getvalue())
+        with atomic_write(self._checkpoint) as partial, partial.open("wb") as file:
+            torch.save({"format": FORMAT, "settings": dict(settings), "state": state}, file)
 
     def save_model(self, model: Model) -> None:
         if not os.path.lexists(self.out):
             save_model(model, self.out)
             return
         recorded = load_model(self.out).provenance
-        if not (recorded and recorded.items() <= model.provenance.items()):
+        if not (recorded and _upgraded(recorded).items() <= model.provenance.items()):
             raise self._taken()
 
     def _read(self) -> tuple[dict[str, str], dict[str, Any]]:
@@ -89,7 +86,20 @@ class RunFiles:
             saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             if saved["format"] != FORMAT:
                 raise ValueError(f"its format is {saved['format']}, not {FORMAT}")
-            return dict(saved["settings"]), saved["state"]
+            return _upgraded(saved["settings"]), saved["state"]
 
     def _taken(self) -> InputError:
-        return InputError(f"--out: {self.out} exists: choose another name, or move it away")
+        return InputError(f"{_OUT}: {self.out} exists: choose another name, or move it away")
+
+
+def _upgraded(settings: Mapping[str, str]) -> dict[str, str]:
+    """Settings without shares mixed in at most one further data set, as a twelfth."""
+    if "shares" in settings:
+        return dict(settings)
+    if "also" not in settings:
+        return {**settings, "also": "[]"}
+    return {**settings, "also": f"[{settings['also']}]", "shares": "[11.0, 1.0]"}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

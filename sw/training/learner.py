@@ -2,15 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 
+from segsnn.golden.errors import Option, RunError
 from segsnn.golden.trainable import TrainableNetwork, upsample
+from segsnn.hw.limits import CORES
 from segsnn.sw.training import losses
 from segsnn.sw.training.batches import Batch
 from segsnn.sw.training.muon import Muon
+from segsnn.sw.training.precision import fast_arithmetic
 from segsnn.sw.training.recipes import Recipe
 from segsnn.sw.training.work import frame_work
 
@@ -30,13 +32,13 @@ class Learner:
     """Holds the network to its work budget by a price on work, which rises while it is over."""
 
     def __init__(
-        self, network: TrainableNetwork, recipe: Recipe, steps: int, class_pixels: NDArray[np.int64]
+        self, network: TrainableNetwork, recipe: Recipe, steps: int, class_shares: NDArray
     ) -> None:
         self.network, self.recipe, self.steps = network, recipe, steps
         self.step, self.price = 0, 0.0
         self._device = network.readout.weight.device
-        shares = torch.tensor(class_pixels / class_pixels.sum()).to(network.readout.weight)
-        self._class_weights = 1 / torch.log(1.1 + shares * recipe.balance_classes)
+        shares = torch.tensor(class_shares).to(network.readout.weight)
+        self._class_weights = losses.class_weights(shares * recipe.balance_classes)
         self._rare_classes = (shares < RARE_SHARE).nonzero()
         self._optimisers = _optimisers(network, recipe)
         self._peak_rates = [group["lr"] for group in self._groups()]
@@ -47,37 +49,41 @@ class Learner:
     def learn(self, batch: Batch) -> dict[str, float]:
         """Take a step, and return its figures."""
         recipe, network, progress = self.recipe, self.network, self.step / self.steps
-        images, twins, labels = (part.to(self._device, non_blocking=True) for part in batch)
+        images, labels = (part.to(self._device, non_blocking=True) for part in batch[:2])
         hardness = _ramp(progress, recipe.soft_until, recipe.hard_at)
         network.train(progress < recipe.fold_at)
         for layer in network.spiking_layers:
             layer.momentum = max(NORM_MOMENTUM, 1 / (self.step + 1))  # a plain mean at first
         other = None
-        if progress >= recipe.consistency_at:
+        if batch.twins is not None:
             with torch.no_grad():
-                other, _ = self._replica(twins, hardness)
+                other, _ = self._forward(batch.twins.to(self._device), hardness)
             cells, pixels = self._region(other.shape[-1])
             other, images, labels = other[..., cells], images[:, :, pixels], labels[..., pixels]
-        logits, spikes = self._replica(images, hardness)
+        logits, spikes = self._forward(images, hardness)
         terms = self._loss_terms(logits, other, labels)
         weights = {"lovasz": recipe.lovasz_weight, "disagreement": recipe.consistency_weight}
         if other is not None:
             weights["cross_entropy"] = LATE_CROSS_ENTROPY
         loss = torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
-        work = terms["work"] = frame_work(network.shapes, spikes, images)
+        work = terms["work"] = frame_work(network.shapes, spikes, images, CORES[recipe.core])
         if recipe.work_budget:
             allowed = recipe.work_budget * network.time_steps
             excess = work / (allowed * (1 + SOFT_WORK_ALLOWANCE * (1 - hardness))) - 1
             loss = loss + self.price * excess + 0.5 * excess.relu().square()
             self._reprice(excess.detach().clone())
         if not loss.isfinite():
-            raise RuntimeError(f"training diverged at step {self.step}: lower --learning-rate")
+            rate = Option("learning_rate")
+            raise RunError(f"training diverged at step {self.step}: lower {rate}")
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         if not network.training:
             # One step of one pixel weight shifts a whole channel, and no batch norm undoes it now.
             network.spiking_layers[0].weight.grad = None
         self._descend(progress)
+        if recipe.furthest_threshold and network.training:
+            for layer in network.spiking_layers:
+                layer.keep_within_reach(recipe.furthest_threshold)
         self.step += 1
         figures = {name: term.item() for name, term in terms.items()}
         return figures | {"hardness": hardness, "work_price": self.price}
@@ -95,6 +101,11 @@ class Learner:
         self.network.load_state_dict(state["network"])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
+
+    def _forward(self, images: Tensor, hardness: float) -> tuple[Tensor, dict[str, Tensor]]:
+        with fast_arithmetic(self._device):
+            logits, spikes = self._replica(images, hardness)
+        return logits.float(), spikes
 
     def _region(self, columns: int) -> tuple[slice, slice]:
         """The columns of scores and of pixels to learn from: left and right ones in turn."""

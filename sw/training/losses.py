@@ -6,6 +6,13 @@ from torch import Tensor
 
 from segsnn.sw.datasets.labelled import IGNORED
 
+ERROR_BINS = 64
+
+
+def class_weights(shares: Tensor) -> Tensor:
+    """From each class's share of the pixels: up to about ten times more for a rare one."""
+    return 1 / torch.log(1.1 + shares)
+
 
 def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
     """The weighted mean over labelled pixels, and 0 if there are none."""
@@ -14,19 +21,23 @@ def cross_entropy(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tens
 
 
 def lovasz(logits: Tensor, labels: Tensor) -> Tensor:
-    """Lovász-softmax (Berman et al., 2018): a convex stand-in for 1 - mIoU of the batch."""
-    labelled = labels != IGNORED
-    present: Tensor = torch.unique(labels[labelled])
-    truth = (labels[labelled] == present[:, None]).float()
-    probabilities = logits.softmax(1).transpose(0, 1).flatten(1)[present]
-    errors = (truth - probabilities.index_select(1, labelled.flatten().nonzero()[:, 0])).abs()
+    """Lovász-softmax (Berman et al., 2018): a convex stand-in for 1 - mIoU of the batch.
+
+    It ranks each class's errors. Counting them into bins does that far sooner than a sort.
+    """
+    classes = torch.arange(logits.shape[1], device=logits.device)[:, None, None]
+    truth = labels[:, None] == classes
+    errors = (truth.float() - logits.softmax(1)).abs() * (labels != IGNORED)[:, None]
     with torch.no_grad():
-        order = errors.argsort(descending=True, stable=True)
-        ranked = truth.gather(1, order)
-        area = truth.sum(1, keepdim=True)
-        iou_loss = 1 - (area - ranked.cumsum(1)) / (area + (1 - ranked).cumsum(1))
-        weights = torch.empty_like(errors).scatter_(1, order, F.pad(iou_loss, (1, 0)).diff())
-    return (errors * weights).sum() / max(len(present), 1)
+        # Bins run from the largest error down, and in each the other classes' pixels come first.
+        bins = (classes * ERROR_BINS + ((1 - errors) * (ERROR_BINS - 1)).long()) * 2 + truth
+        counts = bins.flatten().bincount(minlength=len(classes) * ERROR_BINS * 2)
+        counts = counts.view(len(classes), -1)
+        own = counts * (torch.arange(counts.shape[1], device=logits.device) % 2)
+        area = own.sum(1, keepdim=True)
+        iou_loss = 1 - (area - own.cumsum(1)) / (area + (counts - own).cumsum(1)).clamp(min=1)
+        weights = F.pad(iou_loss, (1, 0)).diff() / counts.clamp(min=1) * (area > 0)
+    return (errors * weights.take(bins)).sum() / (area > 0).sum().clamp(min=1)
 
 
 def disagreement(logits: Tensor, other: Tensor) -> Tensor:

@@ -1,12 +1,14 @@
 """Muon (Jordan et al., 2024) for convolutions that batch norm follows.
 
-`torch.optim.Muon` takes only matrices, and computes in bfloat16, which most CPUs emulate.
+`torch.optim.Muon` takes only matrices, and computes in bfloat16 even where a CPU emulates it.
 """
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from segsnn.sw.training.precision import fast_dtype
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -41,8 +43,8 @@ class Muon(torch.optim.Optimizer):
 def _orthogonalise(matrix: Tensor) -> Tensor:
     """Bring every singular value close to 1."""
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + _TINY)
+    matrix = (matrix / (matrix.norm() + _TINY)).to(fast_dtype(matrix.device))
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+    return matrix.float()

@@ -1,16 +1,37 @@
 """How to train. This module is light, so that the command line can show its defaults."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
-WORK_BUDGET = 1_100_000  # engine cycles for each time step of a 640x440 frame
 CHECKPOINT_EVERY = 200  # steps
+CACHE_MB = 256  # of decoded frames, in each process
+
+NETWORK_WIDTHS = {
+    "deep": (16, 32, 64, 64, 96),
+    "shallow": (8, 16, 32, 32, 32),
+    "paper": (16, 32, 64, 64, 64),
+}
+
+
+class CoreDefaults(NamedTuple):
+    network: str
+    work_budget: int  # engine cycles for each time step of a 640x440 frame
+
+
+CORE_DEFAULTS = {
+    "small": CoreDefaults("shallow", 700_000),
+    "medium": CoreDefaults("shallow", 700_000),
+    "full": CoreDefaults("deep", 1_500_000),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A point of the schedule, such as `hard_at`, is a share of all the steps."""
 
+    core: str = "full"  # that the model must fit, and whose engines `work_budget` counts
+    network: str = "paper"
+    widths: tuple[int, ...] = NETWORK_WIDTHS["paper"]
     steps: int | None = None
     epochs: int | None = None  # used when `steps` is None
     batch: int  # for each process
@@ -18,9 +39,13 @@ class Recipe:
     learning_rate: float
     sizes: tuple[tuple[int, int], ...]  # width and height of a batch, taken in turn
     augment: bool = False  # random crops of those sizes, instead of whole frames resized
+    focused_share: float = 0.5  # of crops are drawn around a class, each as often as any other
+    weather: bool = False  # shadows, fog, night and compact pixels on some crops
+    shares: tuple[float, ...] = ()  # of the data sets; by default, the roots of their sizes
     balance_classes: bool = False
     lovasz_weight: float = 0.0
     work_budget: int | None = None  # for each time step
+    furthest_threshold: float | None = None  # in deviations above the mean current
     soft_until: float = 0.0  # from here to `hard_at`, ramps harden into spikes
     hard_at: float = 0.0
     fold_at: float = 1.0  # from here batch norm is folded: the integer model itself is trained
@@ -33,24 +58,42 @@ class Recipe:
 
 
 _DEFAULT = Recipe(
-    steps=20_000,
-    batch=6,
+    steps=36_000,
+    batch=8,
     optimiser="muon",
-    learning_rate=0.015,
-    sizes=((256, 176), (160, 288)),
+    learning_rate=0.012,
+    sizes=((288, 208), (176, 336)),
     augment=True,
+    weather=True,
     balance_classes=True,
     lovasz_weight=0.7,
-    work_budget=WORK_BUDGET,
+    work_budget=CORE_DEFAULTS["full"].work_budget,
+    furthest_threshold=2.0,
     soft_until=0.3,
     hard_at=0.72,
-    fold_at=0.8,
-    consistency_at=0.8,
-    consistency_weight=8.0,
+    fold_at=0.85,
+    consistency_at=0.85,
+    consistency_weight=5.0,
     twin_width=1.25,
 )
 RECIPES = {
     "default": _DEFAULT,
-    "fine-tune": replace(_DEFAULT, steps=3000, learning_rate=0.006, soft_until=0.0, hard_at=0.0),
+    "fine-tune": replace(
+        _DEFAULT,
+        steps=1000,
+        learning_rate=0.006,
+        furthest_threshold=None,
+        soft_until=0.0,
+        hard_at=0.0,
+    ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),
 }
+
+
+def recipe_for(name: str, core: str, network: str | None = None) -> Recipe:
+    """The named recipe, with a shape and a budget that suit `core`. The paper's has its own."""
+    recipe, suited = RECIPES[name], CORE_DEFAULTS[core]
+    network = network or (recipe.network if name == "paper" else suited.network)
+    budget = recipe.work_budget and suited.work_budget
+    widths = NETWORK_WIDTHS[network]
+    return replace(recipe, core=core, network=network, widths=widths, work_budget=budget)

@@ -1,12 +1,10 @@
 """From a labelled data set to a model file."""
 
-import hashlib
 import json
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import torch
@@ -14,43 +12,32 @@ from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from segsnn.golden.architecture import Widths, segsnnnet, shapes_of
-from segsnn.golden.errors import InputError
+from segsnn.golden.architecture import NETWORKS, Widths, shapes_of
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
-from segsnn.golden.model_file import load_model
 from segsnn.golden.trainable import TrainableNetwork
+from segsnn.hw.limits import CORES
 from segsnn.sw.compiler import check_model
-from segsnn.sw.datasets.labelled import Dataset, shared_classes
+from segsnn.sw.datasets.class_map import read_class_map
+from segsnn.sw.datasets.labelled import Dataset, closest_classes
 from segsnn.sw.datasets.layouts import open_dataset
 from segsnn.sw.datasets.provenance import record_training
+from segsnn.sw.models import model_path, open_model
 from segsnn.sw.scoring.evaluation import score_samples
-from segsnn.sw.training.batches import Batches, survey
+from segsnn.sw.training.batches import Batches
 from segsnn.sw.training.checkpoints import RunFiles
+from segsnn.sw.training.job import Job
 from segsnn.sw.training.learner import Learner
+from segsnn.sw.training.mix import digest, evenly, sources_of, survey
 from segsnn.sw.training.processes import Team, join_team
 from segsnn.sw.training.pruning import without_silent_layers
-from segsnn.sw.training.recipes import CHECKPOINT_EVERY, RECIPES, Recipe
+from segsnn.sw.training.recipes import Recipe
 from segsnn.sw.training.work import least_work
 
 VALIDATE_EVERY = 1000  # steps
 VALIDATION_FRAMES = 32  # while training; the final score is on the whole split
-PRUNING_FRAMES = 500
+PRUNING_FRAMES = 200  # of each data set
 GPU_LOADERS = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    dataset: Path
-    out: Path
-    recipe: Recipe = RECIPES["default"]
-    sequences: tuple[str, ...] = ()  # of DSEC, in place of its training split
-    also: Path | None = None  # a second data set, mixed in
-    start_from: Path | None = None  # a model to fine-tune, whose shape is kept
-    widths: Widths | None = None
-    time_steps: int | None = None  # 1, or those of `start_from`
-    seed: int = 0
-    checkpoint_every: int = CHECKPOINT_EVERY
-    workers: int | None = None  # processes that prepare batches
 
 
 class Outcome(NamedTuple):
@@ -62,62 +49,69 @@ class Outcome(NamedTuple):
 
 def train(job: Job) -> Outcome | None:
     """Train, or resume the same job. Under `torchrun`, only the first process has an outcome."""
-    dataset = open_dataset(job.dataset, "train", job.sequences)
-    also = open_dataset(job.also) if job.also else None
-    parent = load_model(job.start_from) if job.start_from else None
-    network = _build_network(job, dataset, parent)
+    datasets = [open_dataset(job.dataset, "train", job.sequences, bit_depth=job.bit_depth)]
+    datasets += [open_dataset(path, bit_depth=job.bit_depth) for path in job.also]
+    parent = open_model(job.start_from) if job.start_from else None
+    class_map = read_class_map(job.class_map)
+    class_map.check_names(*(each.classes for each in datasets), parent.classes if parent else ())
+    sources = sources_of(datasets, class_map)
+    dataset = sources[0].dataset
     with join_team() as team, ExitStack() as stack:
         files = team.from_first(lambda: RunFiles(job.out))
-        recipe = team.from_first(lambda: files.recipe_to_follow(job.recipe))
-        batches = Batches(dataset, recipe, job.seed, team, also)
-        if "val" in dataset.splits:
-            survey(dataset, dataset.split("val"), quiet=team.rank > 0)
+        recipe = job.recipe(team.from_first(files.earlier_recipe), parent)
+        network = _build_network(job, recipe, dataset, parent)
+        batches = Batches(sources, recipe, job.seed, team, job.cache_mb)
+        if validation := dataset.splits.get("val", ()):
+            survey(replace(sources[0], samples=validation), len(dataset.classes), quiet=True)
         steps, settings = batches.steps, _settings(job, network, batches)
         team.from_first(lambda: stack.enter_context(files.claimed()))
         state = team.from_first(lambda: files.resume(settings, steps))
 
         if parent:
-            network.adopt(
-                parent, shared_classes(dataset.classes, parent.classes), batches[0].images
-            )
-        learner = Learner(network.to(team.device), recipe, steps, batches.found.pixels.sum(axis=0))
+            kept_classes = closest_classes(dataset.classes, parent.classes, class_map)
+            network.adopt(parent, kept_classes, batches[0].images)
+        learner = Learner(network.to(team.device), recipe, steps, batches.class_shares)
         if state:
             learner.load_state_dict(state)
         resumed_at = learner.step
         _run_steps(job, team, learner, batches, files, settings)
         if team.rank > 0:
             return None
-        model = replace(
-            _export(network, dataset),
-            provenance=settings | record_training(filter(None, (dataset, also)), parent),
-        )
+        provenance = settings | record_training(datasets, parent)
+        model = replace(_export(network, dataset), provenance=provenance)
         if recipe.work_budget:
-            some = batches.samples[:: -(-len(batches.samples) // PRUNING_FRAMES)]
-            model = without_silent_layers(model, (dataset.read_fitted(each)[0] for each in some))
-        check_model(model)
+            frames = (
+                source.dataset.read_fitted(sample)[0]
+                for source in sources
+                for sample in evenly(source.samples, PRUNING_FRAMES)
+            )
+            model = without_silent_layers(model, frames)
+        check_model(model, CORES[recipe.core])
         files.save_model(model)
-    miou = score_samples(model, dataset, dataset.splits.get("val", ())).miou
-    return Outcome(model, steps, resumed_at, miou)
+    return Outcome(model, steps, resumed_at, score_samples(model, dataset, validation).miou)
 
 
-def _build_network(job: Job, dataset: Dataset, parent: Model | None) -> TrainableNetwork:
+def _build_network(
+    job: Job, recipe: Recipe, dataset: Dataset, parent: Model | None
+) -> TrainableNetwork:
     """A network that the core can run within the budget, or else an `InputError`."""
-    classes = len(dataset.classes)
-    if parent and job.widths:
-        raise InputError(f"--widths: fine-tuning keeps the shape of {job.start_from}")
+    classes, limits = len(dataset.classes), CORES[recipe.core]
     if parent:
         *body, readout = shapes_of(parent)
         shapes = (*body, replace(readout, channels=classes))
     else:
-        shapes = segsnnnet(job.widths or Widths(), classes)
+        shapes = NETWORKS[recipe.network](Widths(*recipe.widths), classes)
     torch.manual_seed(job.seed)
     network = TrainableNetwork(shapes, job.time_steps or (parent.time_steps if parent else 1))
     try:
-        check_model(_export(network, dataset))
+        check_model(_export(network, dataset), limits)
     except InputError as error:
-        raise InputError(f"the core cannot run these --widths and --time-steps: {error}") from None
-    if job.recipe.work_budget and job.recipe.work_budget <= (floor := least_work(network)):
-        raise InputError(f"--work-budget: this shape takes {floor:,} cycles with no spike at all")
+        choices = f"{Option('widths')}, {Option('time_steps')} or {Option('core')}"
+        raise InputError(f"the core cannot run this shape: {error}. Change {choices}") from None
+    if recipe.work_budget and recipe.work_budget <= (floor := least_work(network, limits)):
+        raise InputError(
+            f"{Option('work_budget')}: this shape takes {floor:,} cycles with no spike at all"
+        )
     return network
 
 
@@ -132,27 +126,25 @@ def _export(network: TrainableNetwork, dataset: Dataset) -> Model:
 
 def _settings(job: Job, network: TrainableNetwork, batches: Batches) -> dict[str, str]:
     """All that decides the result. A checkpoint must match it, and the model records it."""
-    dataset = batches.dataset
+    dataset, (found, *others) = batches.dataset, batches.surveys
     facts = asdict(batches.recipe) | {
+        "recipe": job.recipe_name,
+        "changes": sorted(job.changes),
         "steps": batches.steps,
-        "processes": batches.processes,
+        "processes": batches.team.size,
         "seed": job.seed,
         "time_steps": network.time_steps,
         "channels": [shape.channels for shape in network.shapes],
         "classes": dataset.classes,
+        "also": [{"frames": len(s.pixels), "labels_digest": s.labels_digest} for s in others],
     }
-    if batches.found_also:
-        counts = batches.found_also.pixels
-        facts["also"] = {"frames": len(counts), "labels_digest": _digest(counts.tobytes())}
+    parent_file = model_path(job.start_from) if job.start_from else None
     return {name: json.dumps(value) for name, value in facts.items()} | {
-        "dataset": f"{dataset.kind}, {len(batches.samples)} frames",
-        "labels_digest": _digest(batches.found.pixels.tobytes()),
-        "parent_digest": _digest(job.start_from.read_bytes()) if job.start_from else "none",
+        "dataset": f"{dataset.kind}, {len(found.pixels)} frames",
+        "labels_digest": found.labels_digest,
+        "class_map_digest": digest(b"".join(each.ids.tobytes() for each in batches.sources)),
+        "parent_digest": digest(parent_file.read_bytes()) if parent_file else "none",
     }
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _run_steps(
@@ -193,7 +185,7 @@ def _run_steps(
             figures = learner.learn(batch)
             shown |= {"loss": f"{figures['cross_entropy']:.2f}", "work": f"{figures['work']:,.0f}"}
             if validation and learner.step % VALIDATE_EVERY == 0:
-                some = validation[:: -(-len(validation) // VALIDATION_FRAMES)]
+                some = evenly(validation, VALIDATION_FRAMES)
                 miou = score_samples(_export(learner.network, dataset), dataset, some).miou or 0
                 figures["val_miou"], shown["val_miou"] = miou, f"{miou:.1f}"
             for name, value in figures.items():

@@ -4,37 +4,30 @@ import numpy as np
 import pytest
 import torch
 
-from segsnn.golden.architecture import LayerShape
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.sw.training import augment, losses
 from segsnn.sw.training.pruning import without_silent_layers
-from segsnn.sw.training.work import engine_cycles
 from tests.networks import SHAPES, random_model, textured
 from tests.sw.datasets.scenes import COLOURS, scene
-
-
-@pytest.mark.parametrize(
-    ("kernel", "stride", "dilation"), [(3, 1, 1), (3, 2, 1), (3, 1, 4), (1, 1, 1), (1, 2, 1)]
-)
-def test_engine_cycles_equal_plain_loops(kernel, stride, dilation):
-    trains = np.random.default_rng(0).random((2, 3, 8, 7, 9)) < 0.15  # source, step, channel, y, x
-    counts, expected = trains.sum(axis=2), 0
-    for step, row, x in np.ndindex(3, -(-7 // stride), 9):
-        y = row * stride
-        if kernel == 3:
-            rows = [r for r in (y - dilation, y, y + dilation) if 0 <= r < 7]
-            expected += max(1, *(counts[:, step, r, x].sum() for r in rows))
-        else:
-            expected += 1 if x % stride else max(1, *counts[:, step, y, x])
-    shapes = LayerShape("a", (), 8), LayerShape("c", ("a", "b"), 33, kernel, stride, dilation)
-    spikes = dict(zip("ab", torch.tensor(trains).float(), strict=True))
-    assert engine_cycles(shapes, spikes) == 2 * expected
 
 
 def test_lovasz_of_sure_predictions_is_one_minus_miou():
     labels = torch.tensor([[[0, 0, 0, 1, 1, 255]]])
     logits = 100 * torch.eye(3)[torch.tensor([[[0, 0, 1, 1, 1, 2]]])].permute(0, 3, 1, 2)
     assert losses.lovasz(logits, labels) == pytest.approx(1 - 2 / 3)
+
+
+def test_lovasz_is_close_to_that_of_an_exact_sort():
+    torch.manual_seed(0)
+    logits, labels = 2 * torch.randn(2, 4, 20, 30), torch.randint(3, (2, 20, 30))
+    exact = []
+    for class_id in range(3):
+        truth = (labels == class_id).flatten().double()
+        errors, order = (truth - logits.softmax(1)[:, class_id].flatten()).abs().sort(0, True)
+        hits = truth.sum() - truth[order].cumsum(0)
+        iou_loss = 1 - hits / (truth.sum() + (1 - truth[order]).cumsum(0))
+        exact.append(errors @ iou_loss.diff(prepend=torch.zeros(1)))
+    assert losses.lovasz(logits, labels) == pytest.approx(np.mean(exact), abs=1e-3)
 
 
 def test_batch_with_no_labels_costs_nothing():
@@ -51,6 +44,15 @@ def test_crops_keep_mask_on_image_and_hold_their_class():
         assert mask.shape == (96, 48)
         assert (nearest == mask).mean() > 0.97
         assert (mask == 2).any()
+
+
+def test_weather_changes_some_crops_and_leaves_the_frame_alone():
+    rng, (pixels, mask) = np.random.default_rng(0), scene(0)
+    before = pixels.copy()
+    views = [augment.add_weather(rng, pixels, mask, road=1) for _ in range(200)]
+    assert 0.25 < np.mean([(view != pixels).any() for view in views]) < 0.5
+    assert any((view == view[..., :1]).all() for view in views)  # grey
+    np.testing.assert_array_equal(pixels, before)
 
 
 def test_a_silent_block_is_dropped_and_the_scores_stay():

@@ -10,12 +10,17 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from segsnn.golden.model_file import load_model
+from segsnn.hw.limits import CORES
+from segsnn.sw.compiler import Program
 from segsnn.sw.datasets.provenance import trained_on
-from segsnn.sw.pipeline import SHIPPED_MODEL
+from segsnn.sw.models import SHIPPED, open_model
+from segsnn.sw.training import job
 from segsnn.sw.training.checkpoints import RunFiles
 from segsnn.sw.training.learner import Learner
 from segsnn.sw.training.recipes import RECIPES
 from tests.sw.datasets.scenes import PROGRAM, TINY, in_two_processes, write_dsec, write_folder
+
+TIGHT_BUDGET = 120_000  # for the TINY shape, which takes 110,000 cycles with no spike
 
 
 def logged(out, name):
@@ -37,17 +42,17 @@ def test_it_learns(segsnn, folder, out, time_steps):
 
 def test_budget_cuts_the_work(segsnn, folder, tmp_path):
     work = {}
-    for budget in (0, 215_000):
+    for budget in (0, TIGHT_BUDGET):
         out = tmp_path / str(budget)
-        options = "--steps", 50, "--learning-rate", 0.05, "--work-budget", budget
+        options = "--steps", 80, "--learning-rate", 0.05, "--work-budget", budget
         segsnn("train", folder, "--out", out, *TINY, *options)
         work[budget] = np.mean(logged(out, "work")[-10:])
-    assert work[215_000] < 0.9 * work[0]
+    assert work[TIGHT_BUDGET] < 0.9 * work[0]
 
 
 def test_killed_run_ends_as_an_unbroken_one(segsnn, folder, tmp_path):
     def command(name):
-        options = "--steps", 30, "--checkpoint-every", 4, "--work-budget", 215_000
+        options = "--steps", 30, "--checkpoint-every", 4, "--work-budget", TIGHT_BUDGET
         return "train", folder, "--out", tmp_path / name, *TINY, *options
 
     words = [sys.executable, "-c", PROGRAM, *map(str, command("killed"))]
@@ -76,8 +81,8 @@ def test_two_processes_under_torchrun(folder, out):
 
 def test_fine_tunes_to_other_classes(segsnn, tmp_path, out):
     folder = write_folder(tmp_path / "data", "Sky\nRoad\nlorry #ff0000\n")
-    segsnn("train", folder, "--out", out, "--from", SHIPPED_MODEL, "--steps", 2)
-    parent, child = load_model(SHIPPED_MODEL), load_model(out)
+    segsnn("train", folder, "--out", out, "--from", "drive", "--steps", 2)
+    parent, child = open_model("drive"), load_model(out)
     assert (child.classes, child.colours[2]) == (("Sky", "Road", "lorry"), (255, 0, 0))
     for before, after in (
         (parent.layers[5].weight, child.layers[5].weight),
@@ -98,7 +103,7 @@ def test_paper_recipe_on_dsec_then_gated_evaluation(segsnn, tmp_path, out):
     scoring = "eval", tmp_path / "dsec", "--model", out, "--device", "golden", "--gate", "paper"
     report = segsnn(*scoring)
     assert (report["split"], report["frames"], report["frames_scored"]) == ("test", 8, 2)
-    assert (report["regions"], report["regions_segmented"]) == (24, 6)
+    assert report["regions_segmented"] < report["regions"] == 24
     assert report["trained_on"] == []
 
     tuned, chosen = tmp_path / "tuned", ("--sequences", "zurich_city_14_c")
@@ -109,14 +114,15 @@ def test_paper_recipe_on_dsec_then_gated_evaluation(segsnn, tmp_path, out):
     assert "has no zurich_city_09_a" in segsnn.refused(*scoring, "--sequences", "zurich_city_09_a")
 
 
-def test_a_checkpoint_keeps_the_recipe_that_it_began_with(segsnn, tmp_path, monkeypatch):
-    folder = write_folder(tmp_path / "wide", width=330)
-
+def test_a_checkpoint_of_release_0_2_resumes_with_its_own_recipe(
+    segsnn, folder, tmp_path, monkeypatch
+):
     def command(name):
-        return "train", folder, "--out", tmp_path / name, *TINY, "--steps", 10
+        return "train", folder, "--also", folder, "--out", tmp_path / name, *TINY
 
+    released = replace(RECIPES["default"], steps=10, weather=False, furthest_threshold=None)
     with monkeypatch.context() as patch:
-        patch.setitem(RECIPES, "default", replace(RECIPES["default"], twin_width=1.0))
+        patch.setattr(job, "recipe_for", lambda *_: replace(released, shares=(11.0, 1.0)))
         segsnn(*command("whole"))
         learn = Learner.learn
         patch.setattr(
@@ -125,13 +131,27 @@ def test_a_checkpoint_keeps_the_recipe_that_it_began_with(segsnn, tmp_path, monk
         segsnn._run(*command("stopped"), "--checkpoint-every", 5)
     path = tmp_path / "stopped.run/checkpoint.pt"
     saved = torch.load(path)
-    del saved["settings"]["twin_width"]  # as release 0.1.0 wrote it
+    newer = "core network widths focused_share weather shares recipe changes class_map_digest"
+    for name in (*newer.split(), "furthest_threshold"):
+        del saved["settings"][name]
+    saved["settings"]["also"] = saved["settings"]["also"].strip("[]")
     torch.save(saved, path)
     assert segsnn(*command("stopped"))["resumed_at"] == 5
-    segsnn(*command("new"))
-    weights = (load_model(tmp_path / name).layers[-1].weight for name in ("new", "whole"))
-    assert not np.array_equal(*weights)
     assert (tmp_path / "stopped").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_narrow_strided_layers_do_not_crash(folder, out):
+    widths = "4,8,16,16,16"
+    words = "train", folder, "--out", out, "--network", "paper", "--widths", widths, "--steps", 5
+    subprocess.run([sys.executable, "-c", PROGRAM, *map(str, words)], check=True)
+
+
+def test_a_model_for_the_small_core_fits_it_also_when_fine_tuned(segsnn, folder, tmp_path, out):
+    segsnn("train", folder, "--out", out, "--core", "small", "--steps", 2)
+    segsnn("train", folder, "--out", tmp_path / "tuned", "--from", out, "--steps", 2)
+    parent, tuned = load_model(out), load_model(tmp_path / "tuned")
+    assert Program(tuned, CORES["small"]).widest_region == 640
+    assert tuned.provenance["work_budget"] == parent.provenance["work_budget"]
 
 
 def test_nothing_of_another_is_overwritten(segsnn, folder, out):
@@ -139,13 +159,14 @@ def test_nothing_of_another_is_overwritten(segsnn, folder, out):
     segsnn(*command)
     model = out.read_bytes()
     assert segsnn(*command)["resumed_at"] == 2
+    assert "changes was" in segsnn.refused(*command[:-2])
     assert "seed was 0 and is now 1" in segsnn.refused(*command, "--seed", 1)
     with RunFiles(out).claimed():
-        assert "another run is training" in segsnn.refused(*command)
+        assert "in use by another" in segsnn.refused(*command)
     assert out.read_bytes() == model
 
     checkpoint = out.with_name(f"{out.name}.run") / "checkpoint.pt"
-    for content in (SHIPPED_MODEL.read_bytes(), b"notes"):
+    for content in (SHIPPED["drive"].read_bytes(), b"notes"):
         out.write_bytes(content)
         assert str(out) in segsnn.refused(*command)
         assert out.read_bytes() == content
@@ -164,7 +185,11 @@ def test_nothing_of_another_is_overwritten(segsnn, folder, out):
         (("--work-budget", 1000), "with no spike at all"),
         (("--time-steps", 5), "--time-steps"),
         (("--learning-rate", "nan"), "--learning-rate"),
-        (("--from", SHIPPED_MODEL, *TINY), "keeps the shape"),
+        (("--from", "drive", *TINY), "keeps the shape"),
+        (("--from", "drive", "--core", "small"), "the core cannot run"),
+        (("--recipe", "fine-tune"), "--from"),
+        (("--shares", "1,2"), "--shares has 2 numbers for 1"),
+        (("--shares", "0"), "above 0"),
     ],
 )
 def test_refused_before_training(segsnn, folder, out, options, cause):

@@ -1,0 +1,1 @@
+"""A large pretrained network that learns the classes of data sets, and labels other footage."""

@@ -1,0 +1,60 @@
+"""What a user asks of `train`, and the recipe that follows from it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from segsnn.golden.errors import InputError, Option
+from segsnn.golden.model import Model
+from segsnn.hw.limits import CORES, DEFAULT_CORE
+from segsnn.sw.training.recipes import CACHE_MB, CHECKPOINT_EVERY, Recipe, recipe_for
+
+_FROM = Option("start_from", flag="--from")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    dataset: Path
+    out: Path
+    recipe_name: str = "default"
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to the recipe's fields
+    sequences: tuple[str, ...] = ()  # of DSEC, in place of its training split
+    also: tuple[Path, ...] = ()  # further data sets, mixed in
+    bit_depth: int | None = None  # of 16-bit images
+    class_map: Path | None = None
+    start_from: str | Path | None = None  # a model to fine-tune, whose shape is kept
+    time_steps: int | None = None  # 1, or those of `start_from`
+    seed: int = 0
+    checkpoint_every: int = CHECKPOINT_EVERY
+    workers: int | None = None  # processes that prepare batches
+    cache_mb: int = CACHE_MB
+
+    def __post_init__(self) -> None:
+        if self.recipe_name == "fine-tune" and not self.start_from:
+            raise InputError(f"the fine-tune recipe needs a model to start from: give {_FROM}")
+        if self.start_from and (shaping := sorted(self.changes.keys() & {"network", "widths"})):
+            raise InputError(
+                f"{Option(shaping[0])}: fine-tuning keeps the shape of {self.start_from}"
+            )
+        shares, datasets = self.changes.get("shares"), 1 + len(self.also)
+        if shares and len(shares) != datasets:
+            raise InputError(
+                f"{Option('shares')} has {len(shares)} numbers for {datasets} data sets"
+            )
+
+    def recipe(self, earlier: Recipe | None, parent: Model | None) -> Recipe:
+        """`earlier` is a checkpoint's recipe, which a resumed run keeps."""
+        core = self.changes.get("core") or _core_of(parent)
+        fresh = recipe_for(self.recipe_name, core, self.changes.get("network"))
+        recipe = replace(earlier or fresh, **self.changes)
+        if recipe.shares and len(recipe.shares) != 1 + len(self.also):
+            return replace(recipe, shares=())  # the checkpoint then names the difference
+        return recipe
+
+
+def _core_of(model: Model | None) -> str:
+    """The core that a model was trained for."""
+    recorded = model.provenance.get("core") if model else None
+    return next((name for name in CORES if json.dumps(name) == recorded), DEFAULT_CORE)

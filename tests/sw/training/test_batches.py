@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from segsnn.sw.datasets.layouts import open_dataset
+from segsnn.sw.training.batches import Batches
+from segsnn.sw.training.mix import sources_of
+from segsnn.sw.training.processes import Team
+from segsnn.sw.training.recipes import RECIPES
+from tests.sw.datasets.scenes import write_folder, write_pairs
+
+ALONE = Team(0, 1, torch.device("cpu"))
+
+
+def batches_of(folders, cache_mb=256, **changes):
+    sources = sources_of([open_dataset(folder) for folder in folders])
+    return Batches(sources, replace(RECIPES["default"], **changes), 0, ALONE, cache_mb)
+
+
+@pytest.mark.parametrize(("shares", "expected"), [((3, 1), 0.25), ((1, 9), 0.9), ((), 2 / 3)])
+def test_data_sets_are_drawn_at_their_shares_and_matched_by_name(
+    folder, tmp_path, shares, expected
+):
+    other = write_folder(tmp_path / "other", "CAR\nroad\nsky\n")  # so its skies are called car
+    write_pairs(other / "train/images", other / "train/masks", 32)
+    batches = batches_of([folder, other], shares=shares, augment=False, sizes=((64, 48),))
+    corners = torch.cat([batches[step].labels[:, 0, -1] for step in range(60)])
+    assert (corners == 2).float().mean() == pytest.approx(expected, abs=0.07)
+
+
+def test_a_batch_does_not_depend_on_the_cache_or_on_earlier_batches(folder):
+    cached, uncached = batches_of([folder]), batches_of([folder], cache_mb=0)
+    for step in range(40):
+        cached[step]
+    np.testing.assert_array_equal(cached[7].images, uncached[7].images)
+    assert not uncached._cache
