@@ -74,7 +74,7 @@ def test_steady_masks_flicker_less(tmp_path, run, out):
     folder = tmp_path / "in"
     folder.mkdir()
     for index in range(4):
-        pixels = textured(0, 96, 64) // 2 + noise(index, 96, 64) // 8
+        pixels = 64 + textured(0, 96, 64) // 2 + noise(index, 96, 64) // 32
         Image.fromarray(pixels).save(folder / f"{index}.png")
     changes = {}
     for options in ((), ("--steady",)):
