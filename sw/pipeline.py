@@ -132,7 +132,9 @@ class Segmenter:
             return NO_EVENTS
         if events is None:
             raise InputError("a gate needs each frame's events, or else it would miss motion")
-        return UNRECORDED if events is UNRECORDED else in_frame(*events, size)
+        if events is UNRECORDED:
+            return UNRECORDED
+        return in_frame(*events, size)
 
 
 def _checked(pixels: ArrayLike) -> Pixels:
