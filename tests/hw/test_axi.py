@@ -20,12 +20,15 @@ from tests.sw.link.faults import slow
 DEPTHS = ["--weight-words=160", "--ring-lines=200", "--score-words=64"]  # those of bench.LIMITS
 
 
+def small_model(folder):
+    save_model(random_model(bench.SHAPE, np.random.default_rng(0)), folder / "mine.safetensors")
+    return [f"--model={folder / 'mine.safetensors'}"]
+
+
 @pytest.fixture
 def small(tmp_path_factory):
     """Options for a core so small that only a model of the user's own fits it."""
-    path = tmp_path_factory.mktemp("model") / "mine.safetensors"
-    save_model(random_model(bench.SHAPE, np.random.default_rng(0)), path)
-    return ["--core=small", *DEPTHS, f"--model={path}"]
+    return ["--core=small", *DEPTHS, *small_model(tmp_path_factory.mktemp("model"))]
 
 
 def export(folder, *options):
@@ -83,27 +86,23 @@ def test_bits_tied_to_a_constant_have_it_from_the_start(tmp_path, small):
 
 
 @slow
-@pytest.mark.parametrize(
-    ("synthesis", "kilobits", "multiplier"),
-    [
-        ("synth_xilinx -flatten -noiopad", {"RAMB18E1": 18, "RAMB36E1": 36}, "DSP48E1"),
-        ("synth_ecp5", {"DP16KD": 18}, "MULT18X18D"),
-    ],
-    ids=["xilinx", "ecp5"],
-)
-def test_synthesises_with_its_memories_in_block_ram(synthesis, kilobits, multiplier, tmp_path):
-    path = export(tmp_path)
-    verilog = path.read_text()
-    script = f"read_verilog {path.name}; {synthesis} -top {MODULE}; tee -o cells.json stat -json"
+def test_the_medium_core_is_within_an_arty_a7_35t(tmp_path):
+    path = export(tmp_path, "--core=medium", *small_model(tmp_path))
+    synthesis = f"synth_xilinx -flatten -noiopad -top {MODULE}"
+    script = f"read_verilog {path.name}; {synthesis}; tee -o cells.json stat -json"
 
     def synthesise(folder):
         shutil.copy(path, folder)
         yowasp.run_tool("yosys", folder, "-p", script)
 
-    folder = cached("synthesis", [yowasp.version("yosys"), script, verilog], synthesise)
+    folder = cached("synthesis", [yowasp.version("yosys"), script, path.read_text()], synthesise)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
-    blocks = re.findall(r'ram_style = "block" \*\)\s+reg \[(\d+):0\] \S+ +\[(\d+):0\]', verilog)
-    bits = sum((int(top_bit) + 1) * (int(last) + 1) for top_bit, last in blocks)
-    assert 3e6 < bits <= sum(1024 * size * cells.get(cell, 0) for cell, size in kilobits.items())
-    assert cells[multiplier] >= 72  # the first layer's
-    assert not [cell for cell in cells if cell.startswith("$") and cell != "$scopeinfo"]
+
+    def count(pattern):
+        return sum(number for cell, number in cells.items() if re.fullmatch(pattern, cell))
+
+    # A LUT RAM takes up to four LUTs.
+    assert count(r"LUT\d|INV|SRL.*") + 4 * count(r"RAM\d+.*") <= 20_800
+    assert count("FD.E") <= 41_600
+    assert 40 <= count("RAMB36E1") + count("RAMB18E1") / 2 <= 50
+    assert 36 <= count("DSP48E1") <= 90

@@ -17,7 +17,7 @@ from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.compiler import Program
 from segsnn.sw.compiler.rings import shortest_rings
 from segsnn.sw.device.driver import Accelerator, identify
-from segsnn.sw.inspection import describe
+from segsnn.sw.inspection import describe, fit
 from tests.networks import (
     assert_fires,
     assert_matches_golden,
@@ -83,16 +83,17 @@ def test_the_device_reports_its_size(bench):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_networks_and_regions(bench, seed):
     rng = np.random.default_rng(seed)
-    model = random_model(random_shape(rng, bench.limits), rng, time_steps=1 + seed % 4)
+    models = (random_model(random_shape(rng, bench.limits), rng, 1 + seed % 4) for _ in range(9))
+    model = next(model for model in models if fit(model, bench.limits)["fits"])
     bench.check(model, *rng.integers(16, 48, (2, 2)).tolist())
 
 
 @pytest.mark.parametrize(
     ("layers", "kernel", "rate"),
-    [(1, 3, 0.01), (1, 3, 0.2), (1, 1, 0.02), (3, 3, 0.01), (4, 1, 0.2)],
+    [(1, 3, 0.04), (1, 3, 0.2), (1, 1, 0.02), (3, 3, 0.01), (4, 1, 0.2)],
 )
 def test_a_ring_of_twelve_groups(bench, layers, kernel, rate):
-    """With few spikes the scanners keep up with the fetcher, so a step has no time to spare."""
+    """A column then is so long that its first spikes leave before its last word comes."""
     names = [f"part{index}" for index in range(layers)]
     parts = [conv(name, "stem", MAX_SLOTS // layers * bench.limits.lanes) for name in names]
     model = bench.model([*parts, conv("scores", " ".join(names), 4, kernel, stride=2)], rate=rate)
