@@ -49,7 +49,8 @@ def compare(
     seen, kept, given = np.zeros(count), np.zeros(count), []
     for index, image in enumerate(images):
         trains, scores = run_graph(graph, image)
-        imported, mask = network.spike_trains(image), network(image).mask
+        imported, own_scores = network.spike_trains_and_scores(image)
+        mask = upsample_argmax(own_scores, model.scale, *image.shape[:2])
         for node, train in trains.items():
             # A pool drops the odd row or column that the core keeps.
             own = imported[names[node]][..., : train.shape[2], : train.shape[3]]
