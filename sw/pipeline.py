@@ -132,9 +132,8 @@ class Segmenter:
             return NO_EVENTS
         if events is None:
             raise InputError("a gate needs each frame's events, or else it would miss motion")
-        if events is UNRECORDED:
-            return UNRECORDED
-        return in_frame(*events, size)
+        recorded = events is not UNRECORDED
+        return in_frame(*events, size) if recorded else UNRECORDED
 
 
 def _checked(pixels: ArrayLike) -> Pixels:

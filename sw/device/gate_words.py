@@ -1,6 +1,7 @@
 """The words that set up the gate, bring it events, and carry its verdicts."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from segsnn.hw.protocol import EventRecord, Opcode, Target, Verdict
 from segsnn.sw.device.commands import command, entries, field_place, load, read_field
 
 
+@lru_cache(8)  # a run starts afresh at each cut, and in each frame that has no events
 def gate_commands(settings: GateSettings) -> bytes:
     def axis(parts: int, pixels: int) -> dict[str, int]:
         # Pixel v is in part ((v + 1) * parts - 1) // pixels. Rounding up errs by under 1 / pixels.

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from segsnn.sw.api import Gating, Segmenter
 from segsnn.sw.device.interface import RegionResult
 from segsnn.sw.device.reference import GoldenDevice
+from segsnn.sw.training.augment import add_noise
 from tests.networks import textured
 from tests.sw.gating.drives import pan
-from tests.sw.helpers import small_model
+from tests.sw.helpers import report, small_model
 
 STREET = textured(0, 320, 240)
 
@@ -52,3 +54,15 @@ def test_what_enters_at_the_edge_is_shown_at_once():
 def test_a_cut_and_a_new_size_keep_nothing():
     frames = [STREET, textured(1, 320, 240), STREET[:200]]
     assert [np.unique(mask).tolist() for mask in steadied(frames, range(3))] == [[0], [1], [2]]
+
+
+def test_the_command_line_steadies_as_the_api_does(run, tmp_path, out):
+    frames = [add_noise(np.random.default_rng(seed), STREET, 2) for seed in range(3)]
+    (folder := tmp_path / "frames").mkdir()
+    for index, pixels in enumerate(frames):
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    assert run(folder, "--steady").status == 0
+    assert report(out)["steady"] is True
+    for steady in (True, False):
+        *_, last = map(Segmenter(model=small_model(), steady=steady).push, frames)
+        assert np.array_equal(Image.open(out / "masks/2.png"), last.mask) == steady
