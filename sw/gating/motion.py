@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from segsnn.golden.gate import Box, GateSettings
 from segsnn.sw.frames import Pixels
 
 Map = NDArray[np.float32]  # a value for each pixel of a thumbnail
@@ -60,6 +61,13 @@ class Follower:
 
 def blank_map() -> Map:
     return np.zeros(THUMBNAIL[::-1], np.float32)
+
+
+def thumbnail_places(settings: GateSettings) -> list[tuple[slice, slice]]:
+    """The rows and columns of a thumbnail that each region touches."""
+    corners = np.reshape(settings.boxes, (-1, 2, 2)) * THUMBNAIL / (settings.width, settings.height)
+    outer = np.hstack([np.floor(corners[:, 0]), np.ceil(corners[:, 1])]).astype(int)
+    return [Box(*each).slices() for each in outer.tolist()]
 
 
 def moved(image: NDArray, flow: Flow, outside: int | None = None) -> NDArray:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from segsnn.golden.gate import Box, GateSettings
+from segsnn.golden.gate import GateSettings
 from segsnn.sw.gating.motion import (
-    THUMBNAIL,
     Motion,
     blank_map,
     moved,
+    thumbnail_places,
     window_shares,
     windows_around,
 )
@@ -22,7 +22,7 @@ class Novelty:
     """Follows one run, frame by frame."""
 
     def __init__(self, settings: GateSettings) -> None:
-        self._places = [_in_thumbnail(box, settings).slices() for box in settings.boxes]
+        self._places = thumbnail_places(settings)
         self._entered = blank_map()  # 1 where no pass has seen what the frame now shows
 
     def regions(self, motion: Motion) -> list[int]:
@@ -36,10 +36,3 @@ class Novelty:
     def note_segmented(self, regions: Iterable[int]) -> None:
         for index in regions:
             self._entered[self._places[index]] = 0
-
-
-def _in_thumbnail(box: Box, settings: GateSettings) -> Box:
-    """The thumbnail's pixels that the box touches."""
-    scales = np.divide(THUMBNAIL, (settings.width, settings.height))
-    corners = *np.floor(scales * box[:2]), *np.ceil(scales * box[2:])
-    return Box(*map(int, corners))

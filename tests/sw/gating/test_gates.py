@@ -1,5 +1,6 @@
 """The adaptive and periodic gates, from a frame and its events to its mask."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -136,6 +137,27 @@ def test_what_enters_is_segmented_whatever_the_budget(step, entering):
     gated, simulate = segmenter(budget=0.01), EventSimulator()
     frames = pan(textured(3, 520, 400), step)[:2]
     assert [pattern(gated.push(each, simulate(each))) for each in frames][1] == entering
+
+
+@pytest.mark.parametrize("share", [0.02, 0])
+def test_a_sensor_that_makes_few_events_or_none_hides_no_new_object(share):
+    entered, simulate = STREET.copy(), EventSimulator()
+    entered[250:298, 420:446] = 10
+    gated = segmenter()
+    gated.push(STREET, simulate(STREET))
+    x, y = simulate(entered)
+    kept = np.random.default_rng(0).random(len(x)) < share
+    assert pattern(gated.push(entered, (x[kept], y[kept]))) == ".....#.."
+
+
+def test_the_budget_holds_on_a_drive_whose_events_are_as_sparse_as_noise():
+    rng, gated, seen = np.random.default_rng(0), Segmenter(Blank, model=MODEL, gating=Gating()), 0
+    for frame in range(60):
+        forward = cv2.getRotationMatrix2D((320, 220), 0, 1.01**frame)
+        events = rng.integers(640, size=1500), rng.integers(440, size=1500)
+        views = gated.push(cv2.warpAffine(STREET, forward, (640, 440)), events).views
+        seen += sum(view.area for view in views)
+    assert seen / (60 * 640 * 440) == pytest.approx(0.22, rel=0.1)
 
 
 def test_work_on_new_things_cannot_put_off_the_rest_for_long():
