@@ -40,13 +40,6 @@ STEM_VOLTAGE_BITS = 20
 STEM_ROW_VALUES = KERNEL * COLOURS  # under one row of the first layer's kernel
 PADDING_PIXEL = 128
 
-LANES = 32
-CLUSTERS = 2
-ENGINES_PER_CLUSTER = 2
-ENGINES = CLUSTERS * ENGINES_PER_CLUSTER
-POOL_BANKS = ENGINES * KERNEL
-STEM_CHANNELS = 16
-
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:

@@ -96,7 +96,7 @@ def measure(
             neurons.update({name: train.size for name, train in trains.items()})
             tensors = {name: torch.from_numpy(train).double() for name, train in trains.items()}
             for shape in shapes:
-                work[shape.name] += int(engine_cycles([first, shape], tensors))
+                work[shape.name] += int(engine_cycles([first, shape], tensors, limits))
     if not frames:
         raise InputError("there is no image to measure on")
     return {

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from segsnn.golden.integer import IntegerNetwork, fire
+from segsnn.golden.arithmetic import fire
+from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model import Layer, Model
 from segsnn.hw.limits import CORES
 

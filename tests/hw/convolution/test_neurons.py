@@ -2,7 +2,7 @@ import cocotb
 import numpy as np
 from cocotb.triggers import RisingEdge
 
-from segsnn.golden.integer import fire
+from segsnn.golden.arithmetic import fire
 from segsnn.hw.convolution.neurons import Neurons
 from segsnn.hw.core.messages import NeuronControl
 from segsnn.sim.bench import run_cocotb, start

@@ -4,7 +4,7 @@ import cocotb
 import numpy as np
 from cocotb.triggers import ClockCycles
 
-from segsnn.golden.integer import upsample_argmax
+from segsnn.golden.arithmetic import classify
 from segsnn.hw.core.messages import job_layout, ticket_layout
 from segsnn.hw.limits import SCORE_BITS, Limits
 from segsnn.hw.program import Region
@@ -77,4 +77,4 @@ async def classes_as_the_golden_upsampler(dut, scale, classes, width, height, sp
         span = unpack(Span, *await spans.receive(1))
         mask += [span.classes[0 if span.uniform else i] for i in range(span.pixels)]
         ended = span.ends_region
-    assert mask == upsample_argmax(scores, scale, height, width).ravel().tolist()
+    assert mask == classify(scores, scale, height, width).ravel().tolist()
