@@ -131,16 +131,6 @@ def _exact_in_bytes(layer: Layer) -> bool:
     )
 
 
-def fire(currents: ArrayLike, threshold: ArrayLike, leak_shift: int) -> NDArray[np.uint8]:
-    """The spikes of LIF neurons for integer currents [T, ...].
-
-    `threshold` is broadcast against one time step of `currents`.
-    """
-    steps = torch.tensor(np.asarray(currents), dtype=torch.float64)
-    limit = torch.tensor(np.asarray(threshold), dtype=torch.float64)
-    return _fire(steps, limit, leak_shift).to(torch.uint8).numpy()
-
-
 def upsample_argmax(scores: ArrayLike, scale: int, height: int, width: int) -> NDArray[np.uint8]:
     """`arithmetic.classify`, interpolating only between cells whose best classes differ."""
     cells = np.pad(np.asarray(scores, np.float64), ((0, 0), (0, 1), (0, 1)), "edge")

@@ -5,10 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from segsnn.sw.cli import build_parser, main
 from segsnn.sw.datasets.layouts import DSEC_SPLITS
-from tests.sw.datasets.scenes import write_backbone, write_dsec, write_pairs
+from tests.sw.datasets.scenes import write_backbone, write_dsec, write_folder, write_pairs
 from tests.sw.helpers import write_video
 
 ROOT = Path(__file__).parents[1]
@@ -16,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORTER = {
     "run": "--frames :2",
     "eval": "--frames :1",
-    "train": "--steps 1 --batch 1 --widths 8,8,8,8,8",
+    "train": "--steps 1 --batch 1",
     "label": "--backbone backbone",
     "sweep": "--frames -1: --thresholds 4 --budgets 0.5",
 }
@@ -39,7 +40,10 @@ def test_every_command_is_one_that_the_program_takes():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/gates.md", "docs/paper.md", "docs/training.md", "docs/model-card.md"],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("gates", "paper", "training", "datasets", "model-card")),
+    ],
 )
 def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,9 +52,18 @@ def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
         write_dsec(tmp_path / "dsec", name, 7)
     for split in ("train", "val", "test"):
         write_pairs(tmp_path / "camvid" / split, tmp_path / f"camvid/{split}annot", 2, width=96)
+    write_pairs(tmp_path / "kitti/training/image_2", tmp_path / "kitti/training/semantic", 2)
+    for mask in tmp_path.glob("kitti/training/semantic/*"):
+        Image.open(mask).point(lambda own: (23, 7, 26)[own % 3]).save(mask)  # Cityscapes' ids
+    write_folder(tmp_path / "lanes", "other\nroad\ncar\n")
+    (tmp_path / "road.txt").write_text("road\n* -> other\n")
+    (tmp_path / "footage").mkdir()
+    write_video(tmp_path / "footage/drive.mp4")
     write_video(tmp_path / "drive.mp4")
     write_backbone(tmp_path / "backbone")
-    names = {"DATASET": "camvid", "highway.mp4": "drive.mp4"}
+    monkeypatch.setattr("segsnn.sw.teacher.backbone.PATCHES", 48)
+    monkeypatch.setattr("segsnn.sw.teacher.teacher.CLASSIFIER_STEPS", 10)
+    names = {"unlabelled": "footage"}
     assert commands(ROOT / page)
     for words in commands(ROOT / page):
         shorter = SHORTER[words[0]].split()
