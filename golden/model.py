@@ -18,9 +18,10 @@ MAX_CLASSES = 32
 MAX_LAYERS = 256
 PIXEL_OFFSET = 128  # the first layer reads pixel - 128
 EXACT_LIMIT = 2**24  # float32 holds every integer below this
+LAYER_HEADINGS = ("layer", "channels", "kernel", "stride", "dilation", "size", "weights", "reads")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Layer:
     """One convolution and its neurons. Padding is `dilation * (kernel // 2)` zeros.
 
@@ -69,8 +70,14 @@ class Layer:
     def kernel(self) -> int:
         return int(self.weight.shape[2])
 
+    def __repr__(self) -> str:
+        return (
+            f"<Layer {self.name!r}: {self.weight.shape[1]} to {self.channels} channels, "
+            f"{self.kernel}x{self.kernel}, stride {self.stride}, dilation {self.dilation}>"
+        )
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
     """Layers in an order that puts each after its sources, and what the scores mean.
 
@@ -105,6 +112,39 @@ class Model:
     def alignment(self) -> int:
         """A view that starts on a multiple of this has the neurons that the whole frame has."""
         return max(layer_scales(self.layers).values())
+
+    @property
+    def weight_count(self) -> int:
+        return sum(layer.weight.size for layer in self.layers)
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self.layers)} layers, {self.weight_count:,} weights, T = {self.time_steps}"
+
+    def layer_rows(self) -> list[tuple[str | int, ...]]:
+        """A table of the layers, under `LAYER_HEADINGS`."""
+        scales = layer_scales(self.layers)
+        return [
+            (
+                layer.name,
+                layer.channels,
+                f"{layer.kernel}x{layer.kernel}",
+                layer.stride,
+                layer.dilation,
+                f"1/{scales[layer.name]}",
+                layer.weight.size,
+                " + ".join(layer.sources) or "pixels",
+            )
+            for layer in self.layers
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.summary}, {len(self.classes)} classes>"
+
+    def _repr_html_(self) -> str:
+        from segsnn.golden.model_page import model_page  # which imports this module
+
+        return model_page(self)
 
 
 def _check_choice(what: str, value: int, choices: tuple[int, ...]) -> None:

@@ -1,10 +1,13 @@
 """The names that docs/python-api.md promises."""
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.demo import demo_recording
 from segsnn.sw.device.reference import MismatchError
 from segsnn.sw.frames import UNRECORDED, Frame
 from segsnn.sw.gating.options import Gating
-from segsnn.sw.pipeline import FrameResult, Segmenter
+from segsnn.sw.gating.result import FrameResult
+from segsnn.sw.output.raster import SpikeRaster, spike_raster
+from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.readers.events import EventSimulator
 from segsnn.sw.readers.recording import open_recordings
 
@@ -17,5 +20,8 @@ __all__ = [
     "InputError",
     "MismatchError",
     "Segmenter",
+    "SpikeRaster",
+    "demo_recording",
     "open_recordings",
+    "spike_raster",
 ]

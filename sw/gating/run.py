@@ -5,10 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
 from segsnn.sw.device import PixelFormat
 from segsnn.sw.device.interface import Device, Pending, RegionResult, submit
@@ -18,7 +14,8 @@ from segsnn.sw.gating.adaptive import Adaptive
 from segsnn.sw.gating.layout import Layout
 from segsnn.sw.gating.masks import KeptMask
 from segsnn.sw.gating.options import Gating
-from segsnn.sw.gating.policies import Paper, Periodic, Plan, Planner, Region, Ungated
+from segsnn.sw.gating.policies import Paper, Periodic, Plan, Planner, Ungated
+from segsnn.sw.gating.result import FrameResult
 from segsnn.sw.gating.steadying import Steadier
 
 _PLANNERS: dict[str | None, type[Planner]] = {
@@ -27,18 +24,6 @@ _PLANNERS: dict[str | None, type[Planner]] = {
     "periodic": Periodic,
     "adaptive": Adaptive,
 }
-
-
-@dataclass(frozen=True, eq=False)
-class FrameResult:
-    """Counters are sums over the segmented regions, by layer name."""
-
-    mask: NDArray[np.uint8]  # [height, width] of class ids
-    regions: list[Region]
-    cycles: int | None  # None on the golden model
-    synaptic_ops: dict[str, int]
-    spikes: dict[str, int]
-    views: list[Box]  # what the network saw, in one pass each
 
 
 @dataclass
@@ -58,7 +43,7 @@ class Run:
         self.size, self.failed = size, False
         self._device, self._moves = device, gating.reuse == "move"
         self._planner = _PLANNERS[gating.policy](gating, layout, device, steady)
-        self._layers = [layer.name for layer in model.layers]
+        self._model = model
         self._kept = KeptMask(size)
         self._steadier = Steadier(size) if steady else None
         self._unfinished: deque[_Ticket] = deque()
@@ -90,7 +75,7 @@ class Run:
         flow = plan.motion.flow if plan.motion and reuses and self._moves else None
         mask = self._kept.follow(flow)
         mask = mask.copy() if segmented else mask
-        synaptic_ops = Counter(dict.fromkeys(self._layers, 0))
+        synaptic_ops = Counter({layer.name: 0 for layer in self._model.layers})
         spikes = synaptic_ops.copy()
         for (view, boxes), result in zip(plan.pieces, results, strict=True):
             for box in boxes:
@@ -104,7 +89,7 @@ class Run:
         cycles = sum(result.cycles or 0 for result in results) if self._device.clock_hz else None
         views = [piece.view for piece in plan.pieces]
         return FrameResult(
-            mask.copy(), plan.regions, cycles, dict(synaptic_ops), dict(spikes), views
+            mask.copy(), plan.regions, cycles, dict(synaptic_ops), dict(spikes), views, self._model
         )
 
     @contextmanager

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from segsnn.golden.model import Model
+from segsnn.golden.text import printable
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.frames import Frame, Pixels
-from segsnn.sw.pipeline import FrameResult
+from segsnn.sw.gating.result import FrameResult
+from segsnn.sw.output.tint import coloured, tinted
 
 EVENT_COLOUR = (0, 255, 230)
 SEGMENTED_COLOUR = "yellow"
@@ -44,6 +46,12 @@ def video_picture(frame: Frame, result: FrameResult, model: Model, caption: str)
     return _above_legend(panels, model, range(len(model.classes)))
 
 
+def mask_picture(result: FrameResult) -> Image.Image:
+    """The mask in its classes' colours, with the regions if there are several."""
+    panel = _panel(Image.fromarray(coloured(result.mask, result.model.colours)))
+    return _with_regions(panel, result) if len(result.regions) > 1 else panel
+
+
 def _panel(image: Image.Image) -> Image.Image:
     return ImageOps.contain(image, (MAX_WIDTH, MAX_HEIGHT), Image.Resampling.NEAREST)
 
@@ -55,8 +63,7 @@ def _with_events(background: Pixels, frame: Frame) -> Image.Image:
 
 
 def _tinted(frame: Frame, result: FrameResult, model: Model) -> Image.Image:
-    colours = palette_mask(result.mask, model.colours).convert("RGB")
-    return _panel(Image.blend(Image.fromarray(frame.pixels), colours, 0.6))
+    return _panel(Image.fromarray(tinted(frame.pixels, result.mask, model.colours)))
 
 
 def _with_regions(panel: Image.Image, result: FrameResult) -> Image.Image:
@@ -81,10 +88,11 @@ def _above_legend(panels: list[Image.Image], model: Model, ids: Iterable[int]) -
         picture.paste(panel, (index * width, 0))
     draw, x, y = ImageDraw.Draw(picture), 0.0, height
     for index in ids:
-        width = 2 * LINE + int(_FONT.getlength(model.classes[index]))
+        name = printable(model.classes[index])
+        width = 2 * LINE + int(_FONT.getlength(name))
         if x and x + width > picture.width:
             x, y = 0, y + LINE
         draw.rectangle((x + 4, y + 4, x + LINE - 4, y + LINE - 4), model.colours[index])
-        draw.text((x + LINE, y + 4), model.classes[index], "black", _FONT)
+        draw.text((x + LINE, y + 4), name, "black", _FONT)
         x += width
     return picture.crop((0, 0, picture.width, y + LINE))

@@ -15,24 +15,33 @@ ENERGY_METHOD = (
 
 
 def count_operations(model: Model, views: Sequence[Box], spikes: Mapping[str, int]) -> Counter[str]:
-    """Totals over the layers, for passes over `views` that gave `spikes`.
+    totals: Counter[str] = Counter()
+    for counts in operations_by_layer(model, views, spikes).values():
+        totals.update(counts)
+    return totals
+
+
+def operations_by_layer(
+    model: Model, views: Sequence[Box], spikes: Mapping[str, int]
+) -> dict[str, Counter[str]]:
+    """For passes over `views` that gave `spikes`.
 
     The equations know only spikes, so the first layer's products are counted apart.
     """
-    totals: Counter[str] = Counter()
+    counts: dict[str, Counter[str]] = {}
     for layer, scale in zip(model.layers, layer_scales(model.layers).values(), strict=True):
         cells = sum((-(v.x1 - v.x0) // scale) * (-(v.y1 - v.y0) // scale) for v in views)
         updates = model.time_steps * layer.channels * cells
         arriving = sum(spikes[source] for source in layer.sources)
         synapses = arriving * layer.kernel**2 * layer.channels // layer.stride**2
-        totals.update(
+        counts[layer.name] = Counter(
             acc=synapses + updates + spikes[layer.name],
             mac=updates,
             pixel_mac=0 if layer.sources else cells * layer.weight.size,
             spikes=spikes[layer.name],
             chances_to_fire=0 if layer.threshold is None else updates,
         )
-    return totals
+    return counts
 
 
 def energy_mj(totals: Mapping[str, float]) -> float:
