@@ -12,6 +12,7 @@ from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
 Pixels = NDArray[np.uint8]  # [height, width, 3], RGB
 Size = tuple[int, int]  # width, height
 
+MAX_PIXELS = 8192 * 8192  # of a frame
 MAX_EVENTS = 20_000_000  # between two frames
 
 
@@ -36,12 +37,17 @@ def size_of(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
+def fitted_size(size: Size) -> Size:
+    """Scaled down to what the core takes, keeping the shape unless a side would get too short."""
+    scale = min(1, MAX_WIDTH / size[0], MAX_HEIGHT / size[1])
+    width, height = (max(min(side, MIN_SIDE), round(side * scale)) for side in size)
+    return width, height
+
+
 def resize(pixels: Pixels, size: Size | None = None) -> Pixels:
-    """Resize to `size`, or else scale down, keeping the shape, to what the core takes."""
+    """Resize to `size`, or else to the fitted size."""
     width, height = size_of(pixels)
-    if size is None:
-        scale = min(1, MAX_WIDTH / width, MAX_HEIGHT / height)
-        size = max(1, round(width * scale)), max(1, round(height * scale))
+    size = size or fitted_size((width, height))
     if size == (width, height):
         return pixels
     shrinks = size[0] <= width and size[1] <= height
@@ -71,7 +77,7 @@ def in_frame(x: ArrayLike, y: ArrayLike, size: Size) -> Events:
     if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(Events(x, y), size):
         return Events(x, y)
     pixels, inside = nearest_pixels(np.stack([x, y], -1), size)
-    return Events(*pixels[inside].astype(np.uint16).T)
+    return Events(*pixels[inside].astype(np.int32).T)
 
 
 def within(events: Events, size: Size) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from typing import TypeVar
 
@@ -10,28 +11,29 @@ from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
+from segsnn.hw.limits import MIN_SIDE
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
 from segsnn.sw.frames import (
+    MAX_PIXELS,
     NO_EVENTS,
     UNRECORDED,
     Events,
     Frame,
     Pixels,
     Size,
-    check_frame_size,
     in_frame,
+    resize,
     size_of,
 )
 from segsnn.sw.gating.options import GATE_OFF, Gating
 from segsnn.sw.gating.run import FrameResult, Run
-from segsnn.sw.models import DEFAULT_MODEL, model_path, open_model
+from segsnn.sw.models import DEFAULT_MODEL, open_model
+from segsnn.sw.scaling import enlarge_mask, scale_box, scale_events
 
 __all__ = ["FrameResult", "Segmenter"]
-
-SHIPPED_MODEL = model_path(DEFAULT_MODEL)
 
 Coordinates = tuple[ArrayLike, ArrayLike]
 _Item = TypeVar("_Item")
@@ -79,7 +81,11 @@ class Segmenter:
         self._run: Run | None = None
 
     def push(self, pixels: Pixels, events: Coordinates | None = None) -> FrameResult:
-        """Segment an RGB frame. A gate needs the `(x, y)` of the events since the one before."""
+        """Segment an RGB frame. A gate needs the `(x, y)` of the events since the one before.
+
+        A frame over 640x440 is scaled down for the network. Events, the mask and the regions are
+        in the frame's own pixels all the same; only the result's `views` are in the network's.
+        """
         return self.submit(pixels, events)()
 
     def submit(
@@ -90,16 +96,25 @@ class Segmenter:
         The arrays may be changed at once, and further frames may be submitted meanwhile.
         """
         pixels = _checked(pixels)
+        fitted = resize(pixels)
+        collect, size = self._submit_fitted(fitted, events, size_of(pixels)), size_of(pixels)
+        return collect if fitted is pixels else lambda: _enlarged(collect(), size)
+
+    def _submit_fitted(
+        self, pixels: Pixels, events: Coordinates | None, own_size: Size
+    ) -> Callable[[], FrameResult]:
         size, run = size_of(pixels), self._run
         if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
             self._run = Run(self.model, self.device, self.gating, size, self.steady)
+            self._first_size = own_size
             return self._run.submit(pixels, None, self.pixels)
         if size != run.size:
-            sizes = "from {}x{} to {}x{}".format(*run.size, *size)
+            sizes = "from {}x{} to {}x{}".format(*self._first_size, *own_size)
             raise InputError(
                 f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
             )
-        return run.submit(pixels, self._events_inside(events, size), self.pixels)
+        inside = self._events_inside(events, own_size)
+        return run.submit(pixels, scale_events(inside, own_size, size), self.pixels)
 
     def run(
         self, frames: Iterable[Frame], gating: Gating | None = None
@@ -142,8 +157,19 @@ def _checked(pixels: ArrayLike) -> Pixels:
         raise InputError(
             f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
         )
-    check_frame_size(*size_of(pixels), "a frame")
+    width, height = size_of(pixels)
+    if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"a frame must be {MIN_SIDE}x{MIN_SIDE} or more, up to the limit of "
+            f"{MAX_PIXELS:,} pixels, not {width}x{height}"
+        )
     return pixels
+
+
+def _enlarged(result: FrameResult, size: Size) -> FrameResult:
+    fitted = size_of(result.mask)
+    regions = [each._replace(box=scale_box(each.box, fitted, size)) for each in result.regions]
+    return replace(result, mask=enlarge_mask(result.mask, size), regions=regions)
 
 
 @contextmanager

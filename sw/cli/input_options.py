@@ -25,7 +25,8 @@ def add_frames_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_size_option(add: Callable[..., object]) -> None:
-    add("--size", type=pair, metavar="WxH", help="default: scaled down to fit 640x440")
+    help = "resize the frames; default: the network sees them scaled down to fit 640x440"
+    add("--size", type=pair, metavar="WxH", help=help)
 
 
 def add_depth_option(add: Callable[..., object]) -> None:
@@ -59,7 +60,8 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", choices=ENCODINGS, help="of a .raw file whose header gives none")
 
 
-def open_input(args: argparse.Namespace, path: Path) -> list[Recording]:
+def open_input(args: argparse.Namespace, path: Path, *, fit: bool = True) -> list[Recording]:
+    """With `fit`, frames come as the network sees them."""
     from segsnn.sw.readers.recording import open_recordings
 
     events = None if args.gate in EVENTLESS else args.events or "own"
@@ -67,6 +69,7 @@ def open_input(args: argparse.Namespace, path: Path) -> list[Recording]:
         path,
         frames=args.frames,
         size=args.size,
+        fit=fit,
         events=events,
         times=args.times,
         bit_depth=args.bit_depth,

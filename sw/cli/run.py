@@ -32,7 +32,12 @@ def add_parser(subparsers: Subparsers) -> None:
         "--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier run's"
     )
     parser.add_argument(
-        "--video", action="store_true", help="also write video.mp4: frame, events, mask and regions"
+        "--video", action="store_true", help="also write video.mp4: the input under its mask"
+    )
+    parser.add_argument(
+        "--panels",
+        action="store_true",
+        help="write video.mp4 as the gate's three panels: frame, events, mask and regions",
     )
     input_options.add_input_options(parser)
     gate_options.add_gate_options(parser)
@@ -40,14 +45,13 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    recordings = input_options.open_input(args, args.input)
+    recordings = input_options.open_input(args, args.input, fit=False)
     return segment(args, [(each, gate_options.choose_gating(args, each)) for each in recordings])
 
 
 def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> dict[str, Any]:
     from segsnn.sw.output.lock import locked_folder
-    from segsnn.sw.output.movie import Clock
-    from segsnn.sw.output.run_folder import open_run_folder
+    from segsnn.sw.output.run_folder import Video, open_run_folder
 
     runs = []
     with ExitStack() as stack:
@@ -56,8 +60,8 @@ def segment(args: argparse.Namespace, jobs: list[tuple[Recording, Gating]]) -> d
         folders = []
         for recording, _ in jobs:
             path = args.out / recording.name if len(jobs) > 1 else args.out
-            clock = Clock(recording.rate, recording.times) if args.video else None
-            folders.append(stack.enter_context(open_run_folder(path, recording.names, clock)))
+            video = Video(recording, args.panels) if args.video or args.panels else None
+            folders.append(stack.enter_context(open_run_folder(path, recording.names, video)))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
         segmenter.steady = args.steady
         for (recording, gating), folder in zip(jobs, folders, strict=True):
@@ -80,7 +84,7 @@ def _segment_one(
 ) -> dict[str, Any]:
     from tqdm import tqdm
 
-    from segsnn.sw.frames import UNRECORDED
+    from segsnn.sw.frames import UNRECORDED, fitted_size, size_of
 
     header: dict[str, Any] = {
         "input": recording.name,
@@ -102,7 +106,7 @@ def _segment_one(
     for frame, result in tqdm(
         results, recording.name, len(recording), unit="frame", mininterval=interval
     ):
-        header["gate"]["regions"] = gating.grid(result.mask.shape[1])
+        header["gate"]["regions"] = gating.grid(fitted_size(size_of(frame.pixels))[0])
         folder.add(frame, result, segmenter.model, header)
         if recording.events and folder.frames > 1:  # the first frame has no interval before it
             totals.update(frames_unrecorded=int(frame.events is UNRECORDED))

@@ -1,37 +1,38 @@
-"""A run as a video: each frame, its events, and its mask with the gate's decisions."""
+"""Pictures as an H.264 video, each at its own time."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Protocol
 
 import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import Colorspace
 from PIL import Image, ImageOps
+
+from segsnn.sw.frames import Pixels, Size, size_of
 
 TICK = Fraction(1, 90_000)  # seconds, as in MPEG
 
 
-class Clock(NamedTuple):
-    """When pictures are shown: at their own `times` in microseconds, or else evenly at `rate`."""
+class Clock(Protocol):
+    """When pictures are shown: at their own `times` in microseconds, or else evenly at `rate`.
 
-    rate: Fraction
-    times: Sequence[int] | None = None
+    A time is not asked for before its picture has come, so a stream may be the clock.
+    """
 
-    def ticks(self) -> Iterator[int]:
-        """From 0, and always rising, as the encoder demands."""
-        if self.times:
-            seconds = (Fraction(time - self.times[0], 10**6) for time in self.times)
-        else:
-            seconds = (index / self.rate for index in count())
-        tick = -1
-        for each in seconds:
-            yield (tick := max(tick + 1, round(each / TICK)))
+    @property
+    def rate(self) -> Fraction: ...
+
+    @property
+    def times(self) -> Iterable[int] | None: ...
 
 
 class Movie:
-    """Takes the size of its first picture.
+    """Takes the size of its first picture, and fits any other into that.
 
     `destination` yields the path to write to. It ends well only in `finish`.
     """
@@ -40,7 +41,7 @@ class Movie:
         self._encoder = _encode(destination, clock)
         next(self._encoder)
 
-    def add(self, picture: Image.Image) -> None:
+    def add(self, picture: Pixels) -> None:
         self._encoder.send(picture)
 
     def finish(self) -> None:
@@ -54,20 +55,43 @@ class Movie:
 
 def _encode(
     destination: AbstractContextManager[Path], clock: Clock
-) -> Generator[None, Image.Image | None, None]:
+) -> Generator[None, Pixels | None, None]:
     """Encode the pictures that are sent, up to None."""
     try:
         with destination as path, av.open(str(path.absolute()), "w", "mp4") as file:
-            stream = file.add_stream("libx264", clock.rate, {"preset": "veryfast", "crf": "20"})
-            stream.codec_context.time_base = TICK
-            size, ticks = None, clock.ticks()
-            while picture := (yield):
-                if size is None:
-                    size = picture.width + picture.width % 2, picture.height + picture.height % 2
-                    stream.width, stream.height = size
-                frame = av.VideoFrame.from_image(ImageOps.pad(picture, size))  # type: ignore[no-untyped-call]
+            picture = yield
+            assert picture is not None
+            size, ticks = size_of(picture), _ticks(clock)
+            stream = _add_stream(file, size, clock.rate)
+            while picture is not None:
+                if size_of(picture) != size:
+                    picture = np.asarray(ImageOps.pad(Image.fromarray(picture), size))
+                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
                 frame.pts, frame.time_base = next(ticks), TICK
                 file.mux(stream.encode(frame))
+                picture = yield
             file.mux(stream.encode(None))
     except av.FFmpegError as error:
         raise RuntimeError(f"the video cannot be encoded: {error.strerror}") from error
+
+
+def _add_stream(file: OutputContainer, size: Size, rate: Fraction) -> av.VideoStream:
+    stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+    stream.width, stream.height = size
+    # Every player takes 4:2:0, but it has no odd sides.
+    stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
+    stream.codec_context.time_base = TICK
+    stream.codec_context.colorspace = Colorspace.ITU601  # else players take large video for BT.709
+    return stream
+
+
+def _ticks(clock: Clock) -> Iterator[int]:
+    """From 0, and always rising, as the encoder demands."""
+    if (times := clock.times) is None:
+        seconds = (index / clock.rate for index in count())
+    else:
+        seconds = (Fraction(time, 10**6) for time in times)
+    first, tick = next(seconds), 0
+    yield tick
+    for each in seconds:
+        yield (tick := max(tick + 1, round((each - first) / TICK)))

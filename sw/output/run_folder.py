@@ -8,36 +8,48 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from segsnn.golden.model import Model
-from segsnn.sw.frames import Frame
+from segsnn.sw.frames import Frame, Pixels
 from segsnn.sw.output.lock import locked_folder
 from segsnn.sw.output.movie import Clock, Movie
 from segsnn.sw.output.pictures import overlay, palette_mask, video_picture
 from segsnn.sw.output.run_files import OVERLAY, VIDEO, RunFiles, mask_file
 from segsnn.sw.output.run_report import RunReport
+from segsnn.sw.output.tint import tinted
 from segsnn.sw.pipeline import FrameResult
 
 UNFINISHED = "unfinished"
 
 
+class Video(NamedTuple):
+    """It shows each frame with its mask over it, or else the gate's three `panels`."""
+
+    clock: Clock
+    panels: bool = False
+
+    def picture(self, frame: Frame, result: FrameResult, model: Model, events: str) -> Pixels:
+        if not self.panels:
+            return tinted(frame.pixels, result.mask, model.colours)
+        panels = np.asarray(video_picture(frame, result, model, f"{events} events"))
+        return np.pad(panels, [*((0, side % 2) for side in panels.shape[:2]), (0, 0)], "edge")
+
+
 class RunFolder:
-    """Refuses at once a folder where the run would overwrite a file. Writes from `add` on.
+    """Refuses at once a folder where the run would overwrite a file. Writes from `add` on."""
 
-    With a `video_clock` it also writes a video.
-    """
-
-    def __init__(self, folder: Path, names: list[str], video_clock: Clock | None = None) -> None:
-        self.folder, self._video_clock = folder, video_clock
+    def __init__(self, folder: Path, names: list[str], video: Video | None = None) -> None:
+        self.folder, self._video = folder, video
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
         if folder.exists():
             self._final.check_not_in_other_use()
             self._final.collect_from(self._unfinished)
         self._work = self._unfinished if self._final.listing() else self._final
-        files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video_clock else [])]
+        files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video else [])]
         for each in {self._final, self._work}:
             each.check_replaceable(files)
         self._report: RunReport | None = None
@@ -50,17 +62,15 @@ class RunFolder:
         """`header` is what the report says of the whole run."""
         if self._report is None:
             self._clear_leftovers()
-            self._report = RunReport(
-                self._work.report, {**header, "video": bool(self._video_clock)}
-            )
-            if self._video_clock:
-                self._movie = Movie(self._work.adding(VIDEO), self._video_clock)
+            self._report = RunReport(self._work.report, {**header, "video": bool(self._video)})
+            if self._video:
+                self._movie = Movie(self._work.adding(VIDEO), self._video.clock)
         self._add_picture(mask_file(frame.name), palette_mask(result.mask, model.colours))
         self._report.add(frame, result)
         self.frames += 1
         self._last = frame, result, model
-        if self._movie:
-            self._movie.add(video_picture(*self._last, f"{header['events'] or 'no'} events"))
+        if self._video and self._movie:
+            self._movie.add(self._video.picture(*self._last, header["events"] or "no"))
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Mark the run complete, and put it in the earlier one's place."""
@@ -104,8 +114,8 @@ class RunFolder:
 
 @contextmanager
 def open_run_folder(
-    folder: Path, names: list[str], video_clock: Clock | None = None
+    folder: Path, names: list[str], video: Video | None = None
 ) -> Iterator[RunFolder]:
     """A `RunFolder` that no other command can write to meanwhile."""
     with locked_folder(folder):
-        yield RunFolder(folder, names, video_clock)
+        yield RunFolder(folder, names, video)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.sw.frames import Pixels
+from segsnn.sw.frames import MAX_PIXELS, Pixels
 
-MAX_PIXELS = 8192 * 8192
 SHALLOW_BITS = 14  # a 16-bit picture that fills no more is a sensor's unscaled data
 
 Loader = Callable[[], Pixels]

@@ -9,9 +9,9 @@ import av
 import numpy as np
 from zlib_ng import zlib_ng
 
-from segsnn.sw.frames import Pixels
+from segsnn.sw.frames import MAX_PIXELS, Pixels
 from segsnn.sw.readers.files import reading
-from segsnn.sw.readers.footage import MAX_PIXELS, check_pixel_count
+from segsnn.sw.readers.footage import check_pixel_count
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _PLAIN_RGB = bytes([8, 2, 0, 0, 0])  # depth, colour type, compression, filtering, interlacing

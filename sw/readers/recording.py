@@ -1,4 +1,4 @@
-"""Any input as recordings: frames of a size that the core takes, each with its events."""
+"""Any input as recordings: frames, each with its events."""
 
 import os
 from collections import deque
@@ -36,6 +36,7 @@ from segsnn.sw.readers.packets import EventFile
 from segsnn.sw.readers.placing import place_in_time, place_on_frame
 from segsnn.sw.readers.times import read_times
 from segsnn.sw.readers.video import VIDEO_SUFFIXES, video_footage
+from segsnn.sw.scaling import scale_events
 
 EventChoice = str | Path | None  # "own", "simulate", a file or none
 EventSource = Callable[[], Callable[[Pixels], Events]]  # starts a pass over the frames
@@ -60,6 +61,7 @@ class Recording:
     indices: range
     size: Size | None = None
     event_source: EventSource | None = None
+    fit: bool = True  # whether frames without a `size` are scaled down to what the core takes
 
     @property
     def events(self) -> Literal["recorded", "simulated"] | None:
@@ -89,8 +91,13 @@ class Recording:
         return len(self.indices)
 
     def __iter__(self) -> Iterator[Frame]:
-        events_of = self.event_source() if self.event_source else lambda _: NO_EVENTS
-        decoded = _decode_ahead(self.footage.loaders(self.indices), self.size)
+        events_of = start_events(self.event_source)
+        loaders = self.footage.loaders(self.indices)
+        if self.size or self.fit:
+            resized = (partial(_load_resized, load, self.size) for load in loaders)
+            decoded = _decode_ahead(resized, 2 * DECODERS)
+        else:
+            decoded = _decode_ahead(loaders, DECODERS)  # fewer, since they may be huge
         frames = (
             Frame(name, pixels, events_of(pixels))
             for name, pixels in zip(self.names, decoded, strict=True)
@@ -102,12 +109,29 @@ class Recording:
                 yield frame
 
 
-def _decode_ahead(loaders: Iterable[Loader], size: Size | None) -> Iterator[Pixels]:
+def start_events(source: EventSource | None) -> Callable[[Pixels], Events]:
+    """Events are made for the frame as the network sees it, so that its size changes no count."""
+    if source is None:
+        return lambda _: NO_EVENTS
+    events_of = source()
+
+    def in_own_pixels(pixels: Pixels) -> Events:
+        fitted = resize(pixels)
+        return scale_events(events_of(fitted), size_of(fitted), size_of(pixels))
+
+    return in_own_pixels
+
+
+def _load_resized(load: Loader, size: Size | None) -> Pixels:
+    return resize(load(), size)
+
+
+def _decode_ahead(loaders: Iterable[Loader], ahead: int) -> Iterator[Pixels]:
     with ThreadPoolExecutor(DECODERS) as pool:
         pending: deque[Future[Pixels]] = deque()
         for load in loaders:
-            pending.append(pool.submit(lambda load: resize(load(), size), load))
-            if len(pending) > 2 * DECODERS:
+            pending.append(pool.submit(load))
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 
@@ -116,6 +140,7 @@ def _decode_ahead(loaders: Iterable[Loader], size: Size | None) -> Iterator[Pixe
 class _Request:
     frames: slice
     size: Size | None
+    fit: bool
     events: EventChoice
     times: Path | None
     formats: Formats
@@ -126,6 +151,7 @@ def open_recordings(
     *,
     frames: slice = ALL_FRAMES,
     size: Size | None = None,
+    fit: bool = True,
     events: EventChoice = "own",
     times: str | Path | None = None,
     bit_depth: int | None = None,
@@ -136,6 +162,7 @@ def open_recordings(
 ) -> list[Recording]:
     """Open a video, an image, a folder of images, an AEDAT4 file, or each DSEC sequence there.
 
+    Frames come at `size`, or with `fit` as the network sees them, or else as they are shown.
     All that can be checked without decoding the frames is checked now. `events=None` reads none.
     `times` names a file of the frames' times on the events' clock. The rest say what files may
     not: the `bit_depth` of pixels stored in 16 bits, the events' `sensor_size`, `time_unit` and
@@ -156,7 +183,7 @@ def open_recordings(
         frame_time_unit=frame_time_unit,
         encoding=encoding,
     )
-    request = _Request(frames, size, events, Path(times) if times else None, formats)
+    request = _Request(frames, size, fit, events, Path(times) if times else None, formats)
     sequences = dsec.find_sequences(path) if path.is_dir() else []
     if not sequences:
         return [_open_plain(path, request)]
@@ -207,7 +234,7 @@ def _open_plain(path: Path, request: _Request) -> Recording:
     if request.times:
         times = read_times(request.times, path, footage.names, formats.frame_time_unit)
         footage = footage._replace(times=times)
-    recording = Recording(path, path.stem, footage, indices, request.size)
+    recording = Recording(path, path.stem, footage, indices, request.size, fit=request.fit)
     if events == "own":
         events = path if _is_aedat(path) else None
     if not isinstance(events, Path):

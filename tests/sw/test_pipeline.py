@@ -82,8 +82,8 @@ def test_a_gate_without_events_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("pixels", "gating", "cause"),
     [
-        (noise(0, 15, 16), {}, "16x16 to 640x440, not 15x16"),
-        (noise(0, 640, 441), {}, "not 640x441"),
+        (noise(0, 15, 16), {}, "16x16 or more, .* not 15x16"),
+        (np.broadcast_to(np.uint8(0), (8192, 8193, 3)), {}, "67,108,864 pixels, not 8193x8192"),
         (noise(0) / 255, {}, "must be uint8"),
         (noise(0)[..., 0], {}, "must be uint8"),
         (noise(0), {"regions": (1, 13)}, r"regions=\(1, 13\) is too fine"),

@@ -224,12 +224,12 @@ def test_a_folder_that_a_run_is_using_is_refused(
 
 @pytest.mark.parametrize("missing", [1, 3000])
 def test_a_video_that_does_not_fit_leaves_the_run_incomplete(images, run, out, missing):
-    assert run(images, "--video").status == 0
+    assert run(images, "--panels").status == 0
     before = contents(out)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["video.mp4"]) - missing, limits[1]))
     try:
-        result = run(images, "--video")
+        result = run(images, "--panels")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert result.status == 2 and "video.mp4: cannot be written: File too large" in result.stderr

@@ -5,6 +5,7 @@ import os
 import shutil
 from fractions import Fraction
 from functools import cache
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,9 +15,8 @@ from PIL import Image
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import NO_EVENTS, Frame
 from segsnn.sw.output import pictures, run_report
-from segsnn.sw.output.movie import Clock
 from segsnn.sw.output.pictures import overlay
-from segsnn.sw.output.run_folder import open_run_folder
+from segsnn.sw.output.run_folder import Video, open_run_folder
 from segsnn.sw.pipeline import Segmenter
 from tests.sw.helpers import contents, noise, report, small_model
 from tests.sw.output.steps import at_each_step, disk_full_from, interrupt_at, states_of
@@ -35,7 +35,8 @@ def segmented(run):
 def write(out, run, names=None, video=False):
     frame, result, model = segmented(run)
     names = names or RUNS[run]
-    with open_run_folder(out, names, Clock(Fraction(25)) if video else None) as folder:
+    clock = SimpleNamespace(rate=Fraction(25), times=None)
+    with open_run_folder(out, names, Video(clock) if video else None) as folder:
         try:
             for name in names:
                 folder.add(frame._replace(name=name), result, model, {"input": run, "events": None})

@@ -28,7 +28,7 @@ def test_results_say_that_events_are_simulated(tmp_path, run, out):
 
 def test_a_run_as_a_video(run, refused, tmp_path, out):
     folder = write_images(tmp_path / "in", [f"{index}.png" for index in range(3)])
-    assert run(folder, "--events", "simulate", "--threshold", 1000, "--video").status == 0
+    assert run(folder, "--events", "simulate", "--threshold", 1000, "--panels").status == 0
     with av.open(out / "video.mp4") as file:
         pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in file.decode(video=0)]
     assert [picture.shape[1] for picture in pictures] == [3 * 640] * 3
