@@ -32,6 +32,11 @@ class Frame(NamedTuple):
     pixels: Pixels
     events: Events  # since the frame before, all inside the frame
 
+    def __repr__(self) -> str:
+        width, height = size_of(self.pixels)
+        events = "unrecorded" if self.events is UNRECORDED else f"{len(self.events.x):,}"
+        return f"<Frame {self.name!r}: {width}x{height}, {events} events>"
+
 
 def size_of(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
@@ -53,6 +58,21 @@ def resize(pixels: Pixels, size: Size | None = None) -> Pixels:
     shrinks = size[0] <= width and size[1] <= height
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, size, interpolation=method))
+
+
+def checked_pixels(pixels: ArrayLike) -> Pixels:
+    pixels = np.asarray(pixels)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+        raise InputError(
+            f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
+        )
+    width, height = size_of(pixels)
+    if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"a frame must be {MIN_SIDE}x{MIN_SIDE} or more, up to the limit of "
+            f"{MAX_PIXELS:,} pixels, not {width}x{height}"
+        )
+    return pixels
 
 
 def check_frame_size(width: int, height: int, what: str) -> None:

@@ -6,30 +6,29 @@ from dataclasses import replace
 from os import PathLike
 from typing import TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
-from segsnn.hw.limits import MIN_SIDE
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
 from segsnn.sw.frames import (
-    MAX_PIXELS,
     NO_EVENTS,
     UNRECORDED,
     Events,
     Frame,
     Pixels,
     Size,
+    checked_pixels,
     in_frame,
     resize,
     size_of,
 )
 from segsnn.sw.gating.options import GATE_OFF, Gating
-from segsnn.sw.gating.run import FrameResult, Run
+from segsnn.sw.gating.result import FrameResult
+from segsnn.sw.gating.run import Run
 from segsnn.sw.models import DEFAULT_MODEL, open_model
 from segsnn.sw.scaling import enlarge_mask, scale_box, scale_events
 
@@ -95,7 +94,7 @@ class Segmenter:
 
         The arrays may be changed at once, and further frames may be submitted meanwhile.
         """
-        pixels = _checked(pixels)
+        pixels = checked_pixels(pixels)
         fitted = resize(pixels)
         collect, size = self._submit_fitted(fitted, events, size_of(pixels)), size_of(pixels)
         return collect if fitted is pixels else lambda: _enlarged(collect(), size)
@@ -149,21 +148,6 @@ class Segmenter:
             raise InputError("a gate needs each frame's events, or else it would miss motion")
         recorded = events is not UNRECORDED
         return in_frame(*events, size) if recorded else UNRECORDED
-
-
-def _checked(pixels: ArrayLike) -> Pixels:
-    pixels = np.asarray(pixels)
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
-        raise InputError(
-            f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
-        )
-    width, height = size_of(pixels)
-    if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
-        raise InputError(
-            f"a frame must be {MIN_SIDE}x{MIN_SIDE} or more, up to the limit of "
-            f"{MAX_PIXELS:,} pixels, not {width}x{height}"
-        )
-    return pixels
 
 
 def _enlarged(result: FrameResult, size: Size) -> FrameResult:

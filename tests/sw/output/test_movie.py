@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from segsnn.sw.output.movie import Movie
+from segsnn.sw.output.tint import OPACITY
 from tests.sw.helpers import small_model
 from tests.sw.readers.inputs import only, picture, write_clip
 
@@ -43,7 +44,7 @@ def test_the_video_is_the_input_under_its_mask(tmp_path, run, out, size):
     colours = np.array(small_model().colours)[np.asarray(Image.open(out / "masks/a.png"))]
     (found,) = shown(out / "video.mp4")
     assert found.shape == colours.shape == (*size[::-1], 3)
-    assert np.abs(found - (colours + picture(3, size)) / 2).mean() < 6
+    assert np.abs(found - OPACITY * colours - (1 - OPACITY) * picture(3, size)).mean() < 6
 
 
 def test_the_video_has_the_rate_of_the_input(tmp_path, run, out):
