@@ -20,6 +20,20 @@ from segsnn.golden.errors import Option, RunError
 REPORT, BITSTREAM = "build.json", "top.bit"
 OUTPUTS = (REPORT, BITSTREAM, "yosys.log", "nextpnr_ecp5.log")
 SYNTHESIS = "synth_ecp5"
+# A tile's eight flip-flops share one reset, and each pair an enable. So a reset or enable with few
+# flip-flops leaves sites empty, and is better made of LUTs.
+_FLIP_FLOPS = (
+    "$_DFF_?_",
+    "$_DFF_?P?_",
+    "$_SDFF_?P?_",
+    "$_DFFE_??_",
+    "$_DFFE_?P??_",
+    "$_SDFFE_?P??_",
+)
+_FOLD_CONTROLS = (
+    "opt_clean",
+    " ".join(["dfflegalize -minsrst 24 -mince 4", *(f"-cell {kind} 01" for kind in _FLIP_FLOPS)]),
+)
 _ROUTING_OPTIONS = ("--placer", "static")  # shorter wires than the default gives, at this density
 # LUTs, block RAMs and multipliers, by the size in a part's name.
 _CAPACITY = {
@@ -48,7 +62,7 @@ def build(
     for name in OUTPUTS:
         (out / name).unlink(missing_ok=True)
     try:
-        synthesised = synthesise(design_files(board, core, address))
+        synthesised = synthesise(design_files(board, core, address), crowded=board.crowded)
         shutil.copy(synthesised / "yosys.log", out)
         report |= _count_cells(synthesised)
         _check_fit(board, report)
@@ -71,12 +85,19 @@ def build(
             partial.write_text(json.dumps(report, indent=2) + "\n")
 
 
-def synthesise(files: Mapping[str, str]) -> Path:
+def synthesise(files: Mapping[str, str], *, crowded: bool = False) -> Path:
     """The folder that holds the netlist, board.json."""
+    synthesis = [f"{SYNTHESIS} -top board -json board.json"]
+    if crowded:
+        synthesis = [
+            f"{synthesis[0]} -run :map_ffs",
+            *_FOLD_CONTROLS,
+            f"{synthesis[0]} -run map_ffs:",
+        ]
     script = [
         *(f"read_verilog {name}" for name in files if name.endswith(".v")),
         "read_rtlil board.il",
-        f"{SYNTHESIS} -top board -json board.json",
+        *synthesis,
         "tee -q -o cells.json stat -json",
     ]
 

@@ -74,5 +74,6 @@ COLORLIGHT = Board(
     leds=lambda platform: [platform.request("led", 0, dir="-")],
     programmers=("colorlight",),
     cable="ft232",
+    crowded=True,
 )
 COLORLIGHT_R7 = replace(COLORLIGHT, name="colorlight-5a75b-r7", platform=_Revision7)
