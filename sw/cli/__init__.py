@@ -37,6 +37,7 @@ COMMANDS: list[str] = [  # in the order of --help
     "selftest",
     "bench",
     "export_verilog",
+    "compile",
 ]
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
 from segsnn.golden.text import printable
-from segsnn.sw.frames import Frame, Pixels, resize
+from segsnn.sw.frames import Frame, Pixels, checked_pixels, resize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,7 +109,7 @@ def _pixels_of_one_size(frames: Iterable[Frame | Pixels] | Frame | Pixels) -> It
     is_one = isinstance(frames, Frame) or (isinstance(frames, np.ndarray) and frames.ndim < 4)
     shape = None
     for frame in [frames] if is_one else frames:
-        pixels = np.asarray(frame.pixels if isinstance(frame, Frame) else frame)
+        pixels = checked_pixels(frame.pixels if isinstance(frame, Frame) else frame)
         if (shape := shape or pixels.shape) != pixels.shape:
             raise InputError(f"{Option('frames')} must be of one size, to have the same neurons")
         yield pixels

@@ -1,0 +1,77 @@
+"""`segsnn compile`: the words that load a model and set up a frame size, for firmware."""
+
+import argparse
+import os
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from segsnn.golden.atomic import atomic_write
+from segsnn.golden.errors import InputError
+from segsnn.golden.text import printable
+from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
+from segsnn.sw import models
+from segsnn.sw.cli import Subparsers, core_options, values
+from segsnn.sw.device import PIXEL_FORMATS
+from segsnn.sw.output.checksum import is_unedited, with_checksum
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "compile", help="write the words that load a model, for firmware of your own"
+    )
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="FILE", help="binary, or C if it ends in .h")
+    add(
+        "--model",
+        default=models.DEFAULT_MODEL,
+        metavar="NAME|FILE",
+        help="a shipped model or a file; default: %(default)s",
+    )
+    add(
+        "--size",
+        type=values.pair,
+        default=(MAX_WIDTH, MAX_HEIGHT),
+        metavar="WxH",
+        help=f"of the frames; default: {MAX_WIDTH}x{MAX_HEIGHT}",
+    )
+    add("--pixels", choices=PIXEL_FORMATS, default="rgb", help="their form; default: %(default)s")
+    core_options.add_core_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.compiler import Program
+    from segsnn.sw.firmware.c_header import c_header
+    from segsnn.sw.firmware.words import compiled_words, holds_compiled_words
+
+    path, in_c = args.out, args.out.suffix.lower() == ".h"
+    if os.path.lexists(path) and not (is_unedited if in_c else holds_compiled_words)(path):
+        raise InputError(f"--out: {path} is not a compiled model, or was edited: name a new file")
+    limits, model = core_options.chosen_limits(args), models.open_model(args.model)
+    try:
+        program = Program(model, limits)
+    except InputError as error:
+        raise InputError(f"--model: {args.model} does not fit this core: {error}") from None
+    contents = words = compiled_words(model, program, args.size, args.pixels)
+    setting = "{} --size {}x{} --pixels {}".format(
+        core_options.as_typed(args.core, limits), *args.size, args.pixels
+    )
+    if in_c:
+        origin = f"// segsnn {metadata.version('segsnn')}: compile {setting}\n"
+        contents = with_checksum((origin + c_header(path.stem, words, model)).encode())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as partial:
+        partial.write_bytes(contents)
+    print(printable(f"{path}: {len(words) // 4:,} words of {args.model}, for {setting}"))
+    return {
+        "out": str(path),
+        "words": len(words) // 4,
+        "size": args.size,
+        "pixels": args.pixels,
+        "core": args.core,
+        **core_options.depths(limits),
+        "classes": model.classes,
+        "colours": model.colours,
+        "layers": [layer.name for layer in model.layers],
+    }

@@ -1,0 +1,71 @@
+"""The words of `segsnn compile`, as docs/firmware.md lays them out.
+
+They start with a description for the firmware to read. It is a `LOAD` of a table that no core has,
+so that the file can be sent whole.
+"""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from segsnn.golden.errors import InputError, Option
+from segsnn.golden.model import Model
+from segsnn.hw.limits import MIN_SIDE
+from segsnn.hw.protocol import VERSION, Header, Opcode
+from segsnn.sw.compiler import Program
+from segsnn.sw.device import PixelFormat
+from segsnn.sw.device.commands import field_place, header
+from segsnn.sw.device.driver import form_of, pixel_words
+from segsnn.sw.device.pixel_forms import encode
+from segsnn.sw.frames import Size
+
+MAGIC = b"SNN1"  # the digit is the version of the description's layout
+_CHECKED_FROM = 12  # bytes: the `LOAD` header, the magic and the CRC come before
+
+
+def compiled_words(model: Model, program: Program, size: Size, pixels: PixelFormat) -> bytes:
+    """`program` is the model's. Raises `InputError` unless it runs on frames of this size."""
+    form = form_of(encode(np.zeros((MIN_SIDE, MIN_SIDE, 3), np.uint8), pixels))
+    try:
+        commands = program.weight_commands() + program.region_commands(*size, form)
+    except InputError as error:
+        raise InputError(
+            f"{Option('size', size)}: {error}. This core runs this model on frames up to "
+            f"{program.widest_region} pixels wide"
+        ) from None
+    frame = pixel_words(encode(np.zeros((*size[::-1], 3), np.uint8), pixels))
+    tasks = [
+        (model.layers.index(task.layer), task.channels.stop - task.channels.start)
+        for task in program.tasks
+    ]
+    facts = (
+        _words([VERSION, *astuple(program.limits), *size, form])
+        + header(Opcode.SEGMENT, len(frame))
+        + _words([len(model.classes), len(tasks)])
+        + b"".join(map(_words, tasks))
+    )
+    described = _CHECKED_FROM // 4 + 1 + len(facts) // 4  # words, of which one is the length
+    checked = _words([described + len(commands) // 4]) + facts + commands
+    return _ignored_load(described - 1) + MAGIC + _words([zlib.crc32(checked)]) + checked
+
+
+def holds_compiled_words(path: Path) -> bool:
+    """Whether this is such a file, with nothing changed or added."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_CHECKED_FROM)
+        return start[4:8] == MAGIC and start[8:] == _words([zlib.crc32(file.read())])
+
+
+def _ignored_load(count: int) -> bytes:
+    offset, unused_target = field_place(Header, "target")
+    load = int.from_bytes(header(Opcode.LOAD, count), "little")
+    return _words([load | unused_target << offset])
+
+
+def _words(values: Iterable[int]) -> bytes:
+    return np.fromiter(values, "<u4").tobytes()

@@ -1,0 +1,98 @@
+"""`segsnn compile`. tests/hw/test_firmware.py runs its files on the gateware."""
+
+import re
+import shlex
+import subprocess
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from segsnn.golden.model_file import save_model
+from tests.notebook_pages import with_odd_names
+from tests.sw.firmware.c import CC, needs_a_c_compiler
+from tests.sw.helpers import small_model
+
+PRINTS_THE_HEADER = r"""
+#include <stdio.h>
+#include "2 a-b.h"
+#include "2 a-b.h"
+int main(void) {
+    fwrite(segsnn_2_a_b, 1, sizeof segsnn_2_a_b, stdout);
+    for (int i = 0; i < 3; i++)
+        printf("%s|%06x|", segsnn_2_a_b_classes[i], (unsigned)segsnn_2_a_b_colours[i]);
+    printf("%s", segsnn_2_a_b_layers[1]);
+}
+"""
+
+
+def test_the_description_is_as_the_docs_lay_it_out(segsnn, model_file, tmp_path):
+    path = tmp_path / "new/model.bin"
+    options = ["--size=33x17", "--pixels=compact", "--core=small", "--ring-lines=300"]
+    report = segsnn("compile", "--model", model_file, "--out", path, *options)
+    data = path.read_bytes()
+    words = np.frombuffer(data, "<u4").tolist()
+    assert words[:4] == [0x2F000000 + 25, 0x314E4E53, zlib.crc32(data[12:]), len(words)]
+    assert words[4:14] == [3, 1, 1, 16, 8, 18, 32, 512, 300, 1024]
+    assert words[14:20] == [33, 17, 2, 0x50000000 + 3 * 9 * 5, 3, 3]
+    assert words[20:26] == [0, 8, 1, 8, 2, 3]
+    assert report["words"] == len(words) and report["ring_lines"] == 300
+    assert report["classes"] == ["road", "car", "sky"]
+    assert report["layers"] == ["stem", "middle", "scores"]
+
+
+def test_the_pages_command_and_the_defaults(segsnn, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/firmware.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    (command,) = re.findall(r"(?m)^    segsnn (.*)", page)
+    segsnn(*shlex.split(command))
+    assert "uint32_t segsnn_model[]" in Path("model.h").read_text()
+    segsnn("compile", "--out", "drive.bin")
+    assert np.fromfile("drive.bin", "<u4")[14:18].tolist() == [640, 440, 0, 0x50000000 + 211_200]
+
+
+@needs_a_c_compiler
+def test_the_header_holds_the_binary_and_any_names(segsnn, tmp_path):
+    classes = ('a"}; \\', "??/ */ %s\n7", "Fußgänger 歩行者")
+    model = replace(with_odd_names(small_model()), classes=classes)
+    save_model(model, tmp_path / "odd.safetensors")
+    for name in ("2 a-b.h", "model.bin"):
+        segsnn("compile", "--model", tmp_path / "odd.safetensors", "--out", tmp_path / name)
+    (tmp_path / "main.c").write_text(PRINTS_THE_HEADER)
+    subprocess.run([*CC, "main.c", "-o", "main"], cwd=tmp_path, check=True)
+    names = "{}|ff0000|{}|00ff00|{}|0000ff|{}".format(*classes, model.layers[1].name)
+    binary = (tmp_path / "model.bin").read_bytes()
+    assert subprocess.check_output([tmp_path / "main"]) == binary + names.encode()
+
+
+@pytest.mark.parametrize("name", ["model.bin", "model.h"])
+def test_replaces_only_its_own_unedited_file(segsnn, model_file, tmp_path, name):
+    path = tmp_path / name
+    command = ["compile", "--model", model_file, "--out", path]
+    segsnn(*command, "--size=16x16")
+    first = path.read_bytes()
+    segsnn(*command, "--size=32x16")
+    assert path.read_bytes() != first
+    for users in (first + b"mine", model_file.read_bytes(), b""):
+        path.write_bytes(users)
+        assert f"{path} is not a compiled model, or was edited" in segsnn.refused(*command)
+        assert path.read_bytes() == users
+    assert "name a new file" in segsnn.refused(*command[:-1], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--size=99999x99999", "--size 99999x99999: .*16x16 to 640x440"),
+        ("--size=15x16", "--size 15x16: .*16x16 to 640x440"),
+        ("--score-words=32", "--size 640x440: .*score memory is full.* up to 80 pixels wide"),
+        ("--ring-lines=2", "--model: .* does not fit this core: .*spike memory is full"),
+        ("--weight-words=5", "--weight-words must be"),
+    ],
+)
+def test_what_would_not_run_is_refused(segsnn, model_file, tmp_path, option, message):
+    command = ["compile", "--model", model_file, "--out", tmp_path / "new/model.bin", option]
+    assert re.search(message, segsnn.refused(*command))
+    assert not (tmp_path / "new").exists()
