@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.gate.tables import AXIS_SHIFT, BACKLOG_BITS, GateLayout
 from segsnn.hw.lib.loader import Load, gather
-from segsnn.hw.lib.parts import Ram, count_round, delayed, flow, state
+from segsnn.hw.lib.parts import Ram, always_ready, count_round, delayed, register
 from segsnn.hw.limits import MAX_REGIONS
 from segsnn.hw.protocol import COUNT_BITS, EventRecord, Reply, Target
 
@@ -38,7 +38,7 @@ class Gate(wiring.Component):
 
     load: In(Load)
     records: In(stream.Signature(EventRecord))
-    decide: In(flow(BACKLOG_BITS))
+    decide: In(always_ready(BACKLOG_BITS))
     replies: Out(stream.Signature(Reply))
 
     def elaborate(self, platform: Any) -> Module:
@@ -60,7 +60,7 @@ class Gate(wiring.Component):
         row_start = delayed(m, _part(m, layout.down, record.y) * layout.columns)
         located = delayed(m, row_start + delayed(m, _part(m, layout.across, record.x)))
 
-        region = state(range(MAX_REGIONS))  # whose verdict is next
+        region = register(range(MAX_REGIONS))  # whose verdict is next
         address = delayed(m, Mux(taken[LOCATE_LATENCY - 1], located, region), shape=region.shape())
         entry, limit = delayed(m, entries.read(address)), delayed(m, limits.read(address))
         arrived = delayed(m, record.count, LOCATE_LATENCY + READ_LATENCY - 1)
@@ -74,7 +74,7 @@ class Gate(wiring.Component):
             delayed(m, adds | clears | restarts),
         )
 
-        frame = state(layout.last_frame.shape())  # since the last refresh
+        frame = register(layout.last_frame.shape())  # since the last refresh
         exceeded = delayed(m, entry.events > limit)
         required = delayed(m, entry.flagged | (frame == 0))
         paid = self._is_paid(m, layout.most_backlog, starts_run)
@@ -114,7 +114,7 @@ class Gate(wiring.Component):
 
     def _is_paid(self, m: Module, most: Value, starts_run: Value) -> Any:
         """Whether under a frame's ticks are owed: 5 cycles after `decide`, before any verdict."""
-        backlog = state(BACKLOG_BITS)
+        backlog = register(BACKLOG_BITS)
         owed = delayed(m, backlog + delayed(m, self.decide.payload - FRAME_TICKS))
         owed, too_much = delayed(m, owed), delayed(m, owed > most)
         with m.If(delayed(m, self.decide.valid, 3)):

@@ -183,6 +183,3 @@ class Queue:
 def always_ready(shape: ShapeLike) -> stream.Signature:
     """A stream that cannot be stalled."""
     return stream.Signature(shape, always_ready=True)
-
-
-state, flow = register, always_ready

@@ -95,7 +95,7 @@ class Setup:
         found = [
             each
             for path in self.paths
-            for each in open_recordings(path, size=self.size, bit_depth=self.bit_depth)
+            for each in open_recordings(path, size=self.size, bit_depth=self.bit_depth, fit=True)
         ]
         return [
             replace(each, event_source=each.event_source or EventSimulator) for each in found

@@ -66,7 +66,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     given = {each.name: getattr(args, each.name) for each in fields(Original)}
     given["classes"] = args.classes and read_classes(args.classes)
     original = Original(**given)
-    recordings = open_recordings(args.images, size=args.size, bit_depth=args.bit_depth, events=None)
+    recordings = open_recordings(
+        args.images, size=args.size, bit_depth=args.bit_depth, events=None, fit=True
+    )
     step = -(-sum(map(len, recordings)) // MAX_IMAGES)
     recordings = [replace(each, indices=each.indices[::step]) for each in recordings]
     images = (frame.pixels for recording in recordings for frame in recording)

@@ -53,7 +53,12 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         report["boards"][name] = {**report["cores"][core], "core": core, "clock_hz": board.clock_hz}
     if args.input:
         recordings = open_recordings(
-            args.input, frames=args.frames, size=args.size, bit_depth=args.bit_depth, events=None
+            args.input,
+            frames=args.frames,
+            size=args.size,
+            bit_depth=args.bit_depth,
+            events=None,
+            fit=True,
         )
         images = (frame.pixels for recording in recordings for frame in recording)
         args.device = args.device if memory else "golden"

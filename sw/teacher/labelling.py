@@ -43,7 +43,9 @@ def label_footage(
     recordings = [
         (above + recording.name, recording)
         for above, path in _inputs(footage, skipped=out.resolve())
-        for recording in open_recordings(path, frames=frames, events=None, bit_depth=bit_depth)
+        for recording in open_recordings(
+            path, frames=frames, events=None, bit_depth=bit_depth, fit=True
+        )
     ]
     names = [f"{prefix}_{name}" for prefix, recording in recordings for name in recording.names]
     if not names:

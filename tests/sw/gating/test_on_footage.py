@@ -157,7 +157,9 @@ def test_what_enters_in_a_pan_is_segmented(val, step):
 
 
 def test_the_highway_agrees_with_the_gate_off(real_data):
-    (recording,) = open_recordings(real_data("video/highway.mp4"), frames=slice(60), events=None)
+    (recording,) = open_recordings(
+        real_data("video/highway.mp4"), frames=slice(60), events=None, fit=True
+    )
     frames = [frame.pixels for frame in recording]
     results, whole = gated(frames), list(map(ungated().push, frames))
     report("the highway", results, whole)

@@ -74,7 +74,7 @@ def test_own_masks_score_100_even_from_frames_that_were_scaled_down(segsnn, tmp_
     write_pairs(tmp_path / "images", tmp_path / "masks", 2, width=1280, height=96)
     model = open_model("drive")
     (tmp_path / "classes.txt").write_text("\n".join(model.classes[::-1]))
-    for frame, result in Segmenter().run(open_recordings(tmp_path / "images")[0]):
+    for frame, result in Segmenter().run(open_recordings(tmp_path / "images", fit=True)[0]):
         ids = (10 - result.mask).repeat(2, 0).repeat(2, 1)
         Image.fromarray(ids).save(tmp_path / f"masks/{frame.name}.png")
     report = segsnn("eval", tmp_path, *GOLDEN)
