@@ -19,7 +19,7 @@ from segsnn.sw.frames import Frame, Pixels, checked_pixels, resize
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NEURONS = 16  # of each layer
+NEURONS = 32  # of each layer
 # The plot's measures, in points.
 WIDTH, AXIS_HEIGHT, NEURON_HEIGHT, MOST_HEIGHT, LABEL_HEIGHT = 576, 48, 2, 720, 14
 LABEL_LENGTH = 24  # characters
@@ -106,9 +106,10 @@ def _spiking_layers(model: Model, chosen: Sequence[str] | None) -> list[str]:
 
 
 def _pixels_of_one_size(frames: Iterable[Frame | Pixels] | Frame | Pixels) -> Iterable[Pixels]:
-    is_one = isinstance(frames, Frame) or (isinstance(frames, np.ndarray) and frames.ndim < 4)
-    shape = None
-    for frame in [frames] if is_one else frames:
+    if isinstance(frames, Frame) or (isinstance(frames, np.ndarray) and frames.ndim < 4):
+        frames = [frames]
+    shape: tuple[int, ...] = ()
+    for frame in frames:
         pixels = checked_pixels(frame.pixels if isinstance(frame, Frame) else frame)
         if (shape := shape or pixels.shape) != pixels.shape:
             raise InputError(f"{Option('frames')} must be of one size, to have the same neurons")

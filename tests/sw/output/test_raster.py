@@ -29,7 +29,7 @@ def test_it_holds_the_golden_models_spikes():
 
 
 def test_the_plot_has_a_dash_at_each_spike_and_names_as_text():
-    raster = spike_raster(with_odd_names(MODEL), CLIP)
+    raster = spike_raster(with_odd_names(MODEL), CLIP, neurons=16)
     (axes,) = raster.figure().axes
     for band, (dashes, spikes) in enumerate(
         zip(axes.collections, raster.spikes.values(), strict=True)
