@@ -1,24 +1,17 @@
 """`segsnn export-verilog`: the core and the gate with AXI4-Stream ports."""
 
 import argparse
-import hashlib
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError
 from segsnn.golden.text import printable
-from segsnn.hw.limits import CORES, DEFAULT_CORE, Limits
+from segsnn.hw.limits import Limits
 from segsnn.sw import models
-from segsnn.sw.cli import Subparsers
-
-DEPTH_FLAGS = {
-    "weight_words": ["--weight-words"],
-    "ring_lines": ["--ring-lines", "--pool-lines"],
-    "score_words": ["--score-words"],
-}
+from segsnn.sw.cli import Subparsers, core_options
+from segsnn.sw.output.checksum import is_unedited, with_checksum
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -27,11 +20,8 @@ def add_parser(subparsers: Subparsers) -> None:
     )
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR")
-    add("--core", choices=CORES, default=DEFAULT_CORE, help="its size; default: %(default)s")
     add("--model", metavar="NAME|FILE", help="a model that must fit; default: any shipped one")
-    depths = parser.add_argument_group("memory depths, by default those of --core")
-    for name, flags in DEPTH_FLAGS.items():
-        depths.add_argument(*flags, dest=name, type=int, metavar="N")
+    core_options.add_core_options(parser)
     parser.set_defaults(run=run)
 
 
@@ -42,10 +32,10 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.hw.accelerator import Accelerator
     from segsnn.hw.axi import MODULE, axi_verilog
 
-    limits = _limits(args)
+    limits = core_options.chosen_limits(args)
     widest_regions = _models_that_fit(args.model, limits)
     path = args.out / f"{MODULE}.v"
-    if os.path.lexists(path) and not _is_unchanged_export(path):
+    if os.path.lexists(path) and not is_unedited(path):
         raise InputError(f"--out: {path} is not an export, or was edited: choose another folder")
     args.out.mkdir(parents=True, exist_ok=True)
 
@@ -53,27 +43,21 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         (folder / path.name).write_text(axi_verilog(Accelerator(limits)))
 
     converted = cached("verilog", [MODULE, limits, gateware_key("segsnn.hw")], convert)
-    depths = {name: getattr(limits, name) for name in DEPTH_FLAGS}
-    options = " ".join(f"{DEPTH_FLAGS[name][0]} {depth}" for name, depth in depths.items())
-    command = f"export-verilog --core {args.core} {options}"
+    command = f"export-verilog {core_options.as_typed(args.core, limits)}"
     origin = f"// segsnn {metadata.version('segsnn')}, BSD-2-Clause: {command}\n"
     body = origin.encode() + (converted / path.name).read_bytes()
     with atomic_write(path) as partial:
-        partial.write_bytes(_checksum_line(body) + body)
+        partial.write_bytes(with_checksum(body))
     print(f"{path}: the top module is {MODULE}")
     for name, widest in widest_regions.items():
         print(printable(f"{name} fits, in regions up to {widest} pixels wide"))
-    report = {"verilog": str(path), "module": MODULE, "core": args.core, **depths}
+    report = {
+        "verilog": str(path),
+        "module": MODULE,
+        "core": args.core,
+        **core_options.depths(limits),
+    }
     return report | {"widest_regions": widest_regions}
-
-
-def _limits(args: argparse.Namespace) -> Limits:
-    depths = {name: depth for name in DEPTH_FLAGS if (depth := getattr(args, name)) is not None}
-    try:
-        return replace(CORES[args.core], **depths)
-    except ValueError as error:
-        field, rule = str(error).split(" ", 1)
-        raise InputError(f"{'/'.join(DEPTH_FLAGS[field])} {rule}") from None
 
 
 def _models_that_fit(chosen: str | None, limits: Limits) -> dict[str, int]:
@@ -90,14 +74,3 @@ def _models_that_fit(chosen: str | None, limits: Limits) -> dict[str, int]:
     raise InputError(
         f"no shipped model fits this core: enlarge it, or name one that does with --model{reasons}"
     )
-
-
-def _checksum_line(body: bytes) -> bytes:
-    return f"// SHA-256 of the other lines: {hashlib.sha256(body).hexdigest()}\n".encode()
-
-
-def _is_unchanged_export(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline() == _checksum_line(file.read())

@@ -1,8 +1,10 @@
 """`segsnn inspect`: a model's layers, its memory, and its work on an input."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.text import printable
@@ -10,6 +12,9 @@ from segsnn.hw.limits import CORES, MAX_WIDTH
 from segsnn.sw import models
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.tables import table
+
+if TYPE_CHECKING:
+    from segsnn.golden.model import Model
 
 FRAMES = 4
 
@@ -66,33 +71,19 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             widest = memory["widest_region"] if memory else MAX_WIDTH
             work = measure(segmenter, images, widest, limits)
         report["work"] = {"device": args.device, **work}
-    print("\n".join(map(printable, _describe(models.model_path(args.model).name, report))))
+    print("\n".join(map(printable, _describe(models.model_path(args.model).name, model, report))))
     return report
 
 
-def _describe(name: str, report: dict[str, Any]) -> list[str]:
+def _describe(name: str, model: Model, report: dict[str, Any]) -> list[str]:
+    from segsnn.golden.model import LAYER_HEADINGS
+
     lines = [
-        f"{name}: {len(report['layers'])} layers, {report['weights']:,} weights, "
-        f"T = {report['time_steps']}",
-        f"classes: {', '.join(report['classes'])}",
-        *(f"{key}: {value}" for key, value in report["provenance"].items()),
+        f"{name}: {model.summary}",
+        f"classes: {', '.join(model.classes)}",
+        *(f"{key}: {value}" for key, value in model.provenance.items()),
         "",
-        *table(
-            ("layer", "channels", "kernel", "stride", "dilation", "size", "weights", "reads"),
-            [
-                (
-                    layer["name"],
-                    layer["channels"],
-                    "{0}x{0}".format(layer["kernel"]),
-                    layer["stride"],
-                    layer["dilation"],
-                    f"1/{layer['scale']}",
-                    layer["weights"],
-                    " + ".join(layer["sources"]) or "pixels",
-                )
-                for layer in report["layers"]
-            ],
-        ),
+        *table(LAYER_HEADINGS, model.layer_rows()),
         "",
     ]
     if memory := report["memory"]:

@@ -1,9 +1,7 @@
 """The export, driven with the file of `segsnn compile` and the rules of the docs alone."""
 
 import json
-import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 
@@ -14,9 +12,9 @@ from segsnn.sw.cli import main
 from tests.hw.axi_bench import SHAPE
 from tests.hw.test_axi import DEPTHS, export
 from tests.networks import assert_fires, random_model
+from tests.sim.pages import example
 from tests.sw.firmware.c import CC, needs_a_c_compiler
 
-PAGE = Path(__file__).parents[2] / "docs/firmware.md"
 PORTS_IN_C = """
 static void (*sends)(const uint32_t *, uint32_t);
 static uint32_t (*receives)(void);
@@ -58,8 +56,7 @@ def coloured(luma, chroma, columns):
 
 @needs_a_c_compiler
 def test_the_docs_firmware_gets_the_golden_masks_and_counters(tmp_path):
-    (code,) = re.findall(r"(?ms)^```c\n(.*?)^```", PAGE.read_text())
-    (tmp_path / "firmware.c").write_text(code + PORTS_IN_C)
+    (tmp_path / "firmware.c").write_text(example("commands.md", "c") + PORTS_IN_C)
     library = ["-shared", "-fPIC", "firmware.c", "-o", "firmware.so"]
     subprocess.run([*CC, *library], cwd=tmp_path, check=True)
 

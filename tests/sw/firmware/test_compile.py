@@ -44,7 +44,7 @@ def test_the_description_is_as_the_docs_lay_it_out(segsnn, model_file, tmp_path)
 
 
 def test_the_pages_command_and_the_defaults(segsnn, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/firmware.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/commands.md").read_text()
     monkeypatch.chdir(tmp_path)
     (command,) = re.findall(r"(?m)^    segsnn (.*)", page)
     segsnn(*shlex.split(command))
