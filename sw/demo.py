@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.frames import Pixels, resize
 from segsnn.sw.readers.events import EventSimulator
-from segsnn.sw.readers.footage import Footage
+from segsnn.sw.readers.footage import Footage, numbered
 from segsnn.sw.readers.recording import Recording
 
 TRAVEL = (0, 0.6, 0.9, 1, 1, 1, 1, 1)  # the camera's z in each frame
@@ -36,7 +36,7 @@ class Card(NamedTuple):
 def demo_recording() -> Recording:
     street = _street()
     footage = Footage(
-        [f"{index:06d}" for index in range(len(TRAVEL))],
+        numbered(len(TRAVEL)),
         lambda indices: (partial(_photograph, street, index) for index in indices),
     )
     return Recording(Path("demo"), "demo", footage, range(len(TRAVEL)), None, EventSimulator)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -36,6 +36,14 @@ __all__ = ["FrameResult", "Segmenter"]
 
 Coordinates = tuple[ArrayLike, ArrayLike]
 _Item = TypeVar("_Item")
+
+
+@runtime_checkable
+class _Arriving(Protocol):
+    """Frames that may be long in coming, as a stream's are."""
+
+    @property
+    def next_has_come(self) -> bool: ...
 
 
 class Segmenter:
@@ -120,14 +128,16 @@ class Segmenter:
     ) -> Iterator[tuple[Frame, FrameResult]]:
         """Restart, and segment each frame of a recording.
 
-        If the device can queue, the next frame is on its way before a result is yielded.
+        If the device can queue, the next frame is on its way before a result is yielded, unless a
+        stream has yet to deliver it.
         """
         self.restart(gating)
         if self.gating.needs_events and getattr(frames, "events", True) is None:
             raise InputError("a gate needs events, and this recording has none")
         submitted = ((frame, self._submit_frame(frame)) for frame in frames)
         queues = isinstance(self.device, Queueing)
-        for frame, collect in _one_behind(submitted) if queues else submitted:
+        stream = frames if isinstance(frames, _Arriving) else None
+        for frame, collect in _one_behind(submitted, stream) if queues else submitted:
             with _named(frame):
                 result = collect()
             yield frame, result
@@ -164,13 +174,15 @@ def _named(frame: Frame) -> Iterator[None]:
         raise type(error)(f"frame {frame.name}: {error}") from None
 
 
-def _one_behind(items: Iterable[_Item]) -> Iterator[_Item]:
+def _one_behind(items: Iterable[_Item], stream: _Arriving | None) -> Iterator[_Item]:
     """Each item once the next has been made. One that is made is not lost if the next fails."""
     held: list[_Item] = []
     try:
         for item in items:
             yield from held
             held = [item]
+            if stream and not stream.next_has_come:
+                yield held.pop()
     except Exception:
         yield from held
         raise

@@ -51,7 +51,7 @@ def _corner_classes(mask: Mask) -> Mask:
 
 def _from_centres(old: int, new: int) -> NDArray[np.float32]:
     """How far each new pixel lies from the centre of the old one that holds it: 0 to 0.5."""
-    return np.abs((np.arange(new) + 0.5) * old / new % 1 - 0.5).astype(np.float32)
+    return np.asarray(abs((np.arange(new) + 0.5) * old / new % 1 - 0.5), np.float32)
 
 
 def _nearest(mask: Mask, size: Size) -> Mask:

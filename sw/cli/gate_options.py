@@ -12,6 +12,7 @@ from segsnn.sw.gating.options import Gating
 
 if TYPE_CHECKING:
     from segsnn.sw.readers.recording import Recording
+    from segsnn.sw.readers.stream import Stream
 
 EVENTLESS = ("off", "periodic")
 
@@ -60,13 +61,13 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def choose_gating(args: argparse.Namespace, recording: Recording) -> Gating:
+def choose_gating(args: argparse.Namespace, recording: Recording | Stream) -> Gating:
     names = ("regions", "overlap", "threshold", "refresh", "budget", "reuse")
     given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     if not recording.events and args.gate not in EVENTLESS:
         for name in ["gate"] if args.gate else sorted(given.keys() - {"regions", "overlap"}):
             raise InputError(
-                f"--{name} needs events, and none were found for {recording.path} "
+                f"--{name} needs events, and none were found for {recording.name} "
                 "(DSEC's are in events/left/events.h5): give --events FILE or --events simulate"
             )
     return Gating(policy=args.gate or (None if recording.events else "off"), **given)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from segsnn.golden.errors import InputError
 from segsnn.sw.cli.device_options import add_device_options
 from segsnn.sw.cli.gate_options import EVENTLESS
 from segsnn.sw.cli.values import frame_slice, pair
@@ -15,6 +16,7 @@ from segsnn.sw.readers.options import ENCODINGS, TIME_UNITS
 
 if TYPE_CHECKING:
     from segsnn.sw.readers.recording import Recording
+    from segsnn.sw.readers.stream import Stream
 
 
 def add_frames_option(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +27,7 @@ def add_frames_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_size_option(add: Callable[..., object]) -> None:
-    help = "resize the frames; default: the network sees them scaled down to fit 640x440"
-    add("--size", type=pair, metavar="WxH", help=help)
+    add("--size", type=pair, metavar="WxH", help="resize the frames to this, at most 640x440")
 
 
 def add_depth_option(add: Callable[..., object]) -> None:
@@ -77,4 +78,29 @@ def open_input(args: argparse.Namespace, path: Path, *, fit: bool = True) -> lis
         time_unit=args.time_unit,
         frame_time_unit=args.frame_time_unit,
         encoding=args.encoding,
+    )
+
+
+def open_stream(args: argparse.Namespace, text: str) -> Stream | None:
+    """None if `text` names no stream."""
+    from segsnn.sw.readers.sources import find_source
+    from segsnn.sw.readers.stream import Stream
+
+    if not (source := find_source(text)):
+        if args.live:
+            raise InputError(f"--live needs a stream, and {text} is none")
+        return None
+    if args.times or args.events not in (None, "simulate"):
+        flag = "--times" if args.times else "--events FILE"
+        raise InputError(
+            f"{flag} needs frames from a file, and {source.name} is a stream: "
+            "save it first, or give --events simulate"
+        )
+    return Stream(
+        source,
+        frames=args.frames,
+        size=args.size,
+        simulate_events=bool(args.events) and args.gate not in EVENTLESS,
+        live=args.live,
+        bit_depth=args.bit_depth,
     )

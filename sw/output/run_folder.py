@@ -40,15 +40,21 @@ class Video(NamedTuple):
 
 
 class RunFolder:
-    """Refuses at once a folder where the run would overwrite a file. Writes from `add` on."""
+    """Refuses at once a folder where the run would overwrite a file. Writes from `add` on.
 
-    def __init__(self, folder: Path, names: list[str], video: Video | None = None) -> None:
+    `names` are the frames'. None stands for a stream's, which may be any number.
+    """
+
+    def __init__(self, folder: Path, names: list[str] | None, video: Video | None = None) -> None:
         self.folder, self._video = folder, video
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
         if folder.exists():
             self._final.check_not_in_other_use()
             self._final.collect_from(self._unfinished)
         self._work = self._unfinished if self._final.listing() else self._final
+        if names is None:
+            stems = (path.stem for path in folder.glob(mask_file("??????*")))
+            names = [stem for stem in stems if stem.isdecimal()]
         files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video else [])]
         for each in {self._final, self._work}:
             each.check_replaceable(files)
@@ -114,7 +120,7 @@ class RunFolder:
 
 @contextmanager
 def open_run_folder(
-    folder: Path, names: list[str], video: Video | None = None
+    folder: Path, names: list[str] | None, video: Video | None = None
 ) -> Iterator[RunFolder]:
     """A `RunFolder` that no other command can write to meanwhile."""
     with locked_folder(folder):

@@ -1,6 +1,7 @@
 """`run.json`. It is only ever replaced whole, so a reader or a kill never meets half of it."""
 
 import json
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ FORMAT = "segsnn-run-1"
 # Saving a long report after each frame would take time that grows with the square of the frames.
 SHORT_REPORT_FRAMES = 100
 SHARE_OF_TIME_SAVING = 0.02
+MOST_UNSAVED_FRAMES = 10_000
+_FRAME_LINE = re.compile(rb'(\{"name": "(?:[^"\\]|\\.)*"), .*(\},?)\s*')
 
 
 class _Progress(NamedTuple):
@@ -43,7 +46,8 @@ class RunReport:
         before = "," if self.frames else self._opening
         self._progress.unsaved.append(f"{before}\n{json.dumps(_record(frame, result))}")
         began = time.perf_counter()
-        if self.frames <= SHORT_REPORT_FRAMES or began >= self._next_save:
+        is_due = began >= self._next_save or len(self._progress.unsaved) >= MOST_UNSAVED_FRAMES
+        if self.frames <= SHORT_REPORT_FRAMES or is_due:
             self.save()
             self._next_save = began + (time.perf_counter() - began) / SHARE_OF_TIME_SAVING
 
@@ -72,7 +76,7 @@ class Listing(NamedTuple):
 def read_listing(path: Path) -> Listing | None:
     """None if there is no such file, or if no run wrote it."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        report = json.loads(path.read_bytes())
+        report = _read_outline(path)
         if report["format"] == FORMAT:
             names = [frame["name"] for frame in report["frames"]]
             return Listing(names, bool(report["complete"]), bool(report.get("video")))
@@ -81,10 +85,19 @@ def read_listing(path: Path) -> Listing | None:
 
 def write_without_frames(source: Path, path: Path) -> None:
     """Write the report of `source`'s run as it was before its first frame."""
-    report = json.loads(source.read_bytes()) | {"frames": [], "complete": False}
+    report = _read_outline(source) | {"frames": [], "complete": False}
     del report["summary"]
     with atomic_write(path, sync=False) as partial:
         partial.write_text(json.dumps(report) + "\n")
+
+
+def _read_outline(path: Path) -> Any:
+    """The report with no more of each frame than its name, since a stream's may be gigabytes."""
+    outline = bytearray()
+    with path.open("rb") as file:
+        for line in file:
+            outline += b"".join(frame.groups()) if (frame := _FRAME_LINE.fullmatch(line)) else line
+    return json.loads(outline)
 
 
 def _record(frame: Frame, result: FrameResult) -> dict[str, Any]:

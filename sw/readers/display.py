@@ -26,7 +26,7 @@ def display_matrix(frame: av.VideoFrame) -> NDArray[np.float64]:
 
 
 class Display(NamedTuple):
-    path: Path
+    path: Path | str  # for messages
     pixel_shape: Fraction  # a pixel's width over its height
     matrix: NDArray[np.float64]
     bit_depth: int | None

@@ -25,17 +25,24 @@ def check_not_a_stream(path: Path) -> None:
 
 @contextmanager
 def reading(path: Path, kind: str, cause: str | None = None) -> Iterator[None]:
-    """Blame `path` for whatever a library raises: decoders share no exception type.
+    """`blaming`, for a file that is about to be opened."""
+    check_not_a_stream(path)
+    with blaming(path, kind, cause):
+        yield
+
+
+@contextmanager
+def blaming(source: Path | str, kind: str, cause: str | None = None) -> Iterator[None]:
+    """Blame `source` for whatever a library raises: decoders share no exception type.
 
     `cause` stands in for the words of a library whose own mean nothing to a user.
     """
-    check_not_a_stream(path)
     try:
         yield
     except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # a panic in a Rust library is no `Exception`
-        raise InputError(f"{path}: cannot be read as {kind}: {_cause(error, cause)}") from error
+        raise InputError(f"{source}: cannot be read as {kind}: {_cause(error, cause)}") from error
 
 
 def _cause(error: BaseException, stand_in: str | None) -> object:

@@ -23,16 +23,20 @@ class Footage(NamedTuple):
     times: Sequence[int] | None = None  # microseconds
 
 
+def frame_name(index: int) -> str:
+    return f"{index:06d}"
+
+
 def numbered(count: int) -> list[str]:
-    return [f"{index:06d}" for index in range(count)]
+    return [frame_name(index) for index in range(count)]
 
 
-def check_pixel_count(path: Path, width: int, height: int) -> None:
+def check_pixel_count(path: Path | str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def to_8_bits(path: Path, values: NDArray[np.integer], bit_depth: int | None) -> Pixels:
+def to_8_bits(path: Path | str, values: NDArray[np.integer], bit_depth: int | None) -> Pixels:
     """The top 8 bits of data that is stored in 16, and has `bit_depth` of them."""
     brightest = int(values.max())
     if values.min() < 0 or brightest >> 16:

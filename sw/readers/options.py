@@ -1,5 +1,6 @@
 """What a user may say of files that do not say it themselves."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, get_args
@@ -18,6 +19,18 @@ TIME_UNITS: dict[TimeUnit, Fraction] = {  # in microseconds
 ENCODINGS: tuple[Encoding, ...] = get_args(Encoding)
 BIT_DEPTHS = range(8, 17)
 MAX_SENSOR_SIDE = 4096
+_CHOICES: dict[str, Iterable[object]] = {
+    "bit_depth": BIT_DEPTHS,
+    "time_unit": TIME_UNITS,
+    "frame_time_unit": TIME_UNITS,
+    "encoding": ENCODINGS,
+}
+
+
+def check_choice(name: str, value: object) -> None:
+    if value not in (None, *_CHOICES[name]):
+        listed = ", ".join(map(str, _CHOICES[name]))
+        raise InputError(f"{Option(name)} must be one of {listed}, not {value}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +44,8 @@ class Formats:
     encoding: Encoding | None
 
     def __post_init__(self) -> None:
-        choices = {
-            "bit_depth": BIT_DEPTHS,
-            "time_unit": TIME_UNITS,
-            "frame_time_unit": TIME_UNITS,
-            "encoding": ENCODINGS,
-        }
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in (None, *allowed):
-                listed = ", ".join(map(str, allowed))
-                raise InputError(f"{Option(name)} must be one of {listed}, not {value}")
+        for name in _CHOICES:
+            check_choice(name, getattr(self, name))
         if self.sensor_size and not all(0 < side <= MAX_SENSOR_SIDE for side in self.sensor_size):
             raise InputError(
                 f"{Option('sensor_size', self.sensor_size)}: "

@@ -151,7 +151,7 @@ def open_recordings(
     *,
     frames: slice = ALL_FRAMES,
     size: Size | None = None,
-    fit: bool = True,
+    fit: bool = False,
     events: EventChoice = "own",
     times: str | Path | None = None,
     bit_depth: int | None = None,

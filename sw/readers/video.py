@@ -39,16 +39,16 @@ class _Clip(NamedTuple):
 def video_footage(path: Path, bit_depth: int | None) -> Footage:
     """Times count from the first frame. One pass over the packets refuses a cut file at once."""
     with _open(path) as container:
-        main = _main_stream(container)
+        main = main_stream(container)
     with _open(path) as container:
         stream = container.streams.video[main]
         check_pixel_count(path, stream.width, stream.height)
-        surveyed = (_survey(stream, packets) for packets in _clips(container, stream))
-        if not (clips := [clip for clip in surveyed if clip.times]):
+        surveyed = (_survey(stream, packets) for packets in clips(container, stream))
+        if not (playable := [clip for clip in surveyed if clip.times]):
             raise ValueError("it has no key frame to start from")
         shape = stream.sample_aspect_ratio or Fraction(1)
-    times = _joined([clip.times for clip in clips])
-    loaders = partial(_loaders, Display(path, shape, clips[0].matrix, bit_depth), main)
+    times = _joined([clip.times for clip in playable])
+    loaders = partial(_loaders, path, Display(path, shape, playable[0].matrix, bit_depth), main)
     timed = len(set(times)) == len(times)  # a bare H.264 stream is not
     return Footage(numbered(len(times)), loaders, times if timed else None)
 
@@ -61,17 +61,22 @@ def _open(path: Path) -> Iterator[InputContainer]:
         yield container
 
 
-def _main_stream(container: InputContainer) -> int:
-    """Which of its video streams: one that moves, unlike a cover; the default; the largest."""
+def main_stream(container: InputContainer, *, scan: bool = True) -> int:
+    """Which of its video streams: one that moves, unlike a cover; the default; the largest.
+
+    To `scan` uses the container up, but finds a cover that is not marked as one.
+    """
     streams = container.streams.video
     if not streams:
         raise ValueError("it has no video stream")
     if len(streams) == 1:
         return 0
-    lengths = Counter(packet.stream.index for packet in container.demux(*streams) if packet.size)
+    packets = container.demux(*streams) if scan else iter(())
+    lengths = Counter(packet.stream.index for packet in packets if packet.size)
     ranks = [
         (
-            lengths[stream.index] > 1 and Disposition.attached_pic not in stream.disposition,
+            Disposition.attached_pic not in stream.disposition,
+            lengths[stream.index] > 1,
             Disposition.default in stream.disposition,
             stream.width * stream.height,
         )
@@ -80,7 +85,9 @@ def _main_stream(container: InputContainer) -> int:
     return ranks.index(max(ranks))
 
 
-def _clips(container: InputContainer, stream: av.VideoStream) -> Iterator[Iterator[av.Packet]]:
+def clips(
+    container: InputContainer, stream: av.VideoStream, *, check_length: bool = True
+) -> Iterator[Iterator[av.Packet]]:
     """The stream's packets, parted where its clock restarts, each part from its first key frame."""
     joinable = Flags.ts_discont in Flags(container.format.flags)
     clip, last = 0, None
@@ -94,7 +101,7 @@ def _clips(container: InputContainer, stream: av.VideoStream) -> Iterator[Iterat
         return clip
 
     # A joinable format states no length and calls a join corrupt: its damage shows in decoding.
-    packets = container.demux(stream) if joinable else _whole(container)
+    packets = _whole(container) if check_length and not joinable else container.demux(stream)
     ours = (packet for packet in packets if packet.stream is stream and packet.size)
     for _, group in groupby(ours, clip_of):
         yield dropwhile(lambda packet: not packet.is_keyframe, group)
@@ -133,7 +140,7 @@ def _survey(stream: av.VideoStream, packets: Iterator[av.Packet]) -> _Clip:
             frames = stream.decode(packet)
             steady = steady + 1 if len(frames) == 1 else 0
             yield from frames
-        yield from _drain(stream)
+        yield from drain(stream)
 
     shown: list[float] = []
     matrix = np.eye(2)
@@ -145,27 +152,27 @@ def _survey(stream: av.VideoStream, packets: Iterator[av.Packet]) -> _Clip:
     return _Clip(sorted(round(1e6 * seconds) for seconds in shown), matrix)
 
 
-def _drain(stream: av.VideoStream) -> list[av.VideoFrame]:
+def drain(stream: av.VideoStream) -> list[av.VideoFrame]:
     """The frames that the decoder holds back. It is then ready for another clip."""
     frames = stream.decode(None)
     stream.codec_context.flush_buffers()
     return frames
 
 
-def _joined(clips: Iterable[list[int]]) -> list[int]:
+def _joined(clip_times: Iterable[list[int]]) -> list[int]:
     """Each clip starts one frame after the end of the one before."""
     times: list[int] = []
-    for clip in clips:
+    for clip in clip_times:
         last_two = times[-2:] if len(times) > 1 else clip[:2]
         start = times[-1] + last_two[-1] - last_two[0] if times else 0
         times += [time - clip[0] + start for time in clip]
     return times
 
 
-def _loaders(display: Display, main: int, indices: range) -> Iterator[Loader]:
-    with _open(display.path) as container:
+def _loaders(path: Path, display: Display, main: int, indices: range) -> Iterator[Loader]:
+    with _open(path) as container:
         stream = container.streams.video[main]
-        decoded = chain.from_iterable(_decode(stream, clip) for clip in _clips(container, stream))
+        decoded = chain.from_iterable(_decode(stream, clip) for clip in clips(container, stream))
         frames = islice(decoded, indices.start, indices.stop, indices.step)
         for index in indices:
             frame = next(frames, None)
@@ -177,4 +184,4 @@ def _loaders(display: Display, main: int, indices: range) -> Iterator[Loader]:
 def _decode(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
     for packet in packets:
         yield from stream.decode(packet)
-    yield from _drain(stream)
+    yield from drain(stream)

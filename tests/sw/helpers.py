@@ -1,6 +1,8 @@
-"""A small model, generated recordings, and the command line in this process."""
+"""A small model, generated recordings, and the command line in a process of its own."""
 
 import json
+import subprocess
+import sys
 
 import av
 import h5py
@@ -127,6 +129,20 @@ def counts(recording):
 
 def report(folder):
     return json.loads((folder / "run.json").read_text())
+
+
+def start(*arguments, prelude="", stdin=None):
+    code = f"import sys; from segsnn.sw.cli import main\n{prelude}\nsys.exit(main())"
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+def listed(folder):
+    names = [frame["name"] for frame in report(folder)["frames"]]
+    assert sorted(path.stem for path in folder.glob("masks/[!.]*")) == sorted(names)
+    return names
 
 
 def contents(folder):

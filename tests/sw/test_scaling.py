@@ -71,7 +71,7 @@ def test_the_size_of_the_masks_changes_no_count(tmp_path, run, out, recorded):
 
 def test_a_recording_has_its_own_size_unless_it_is_fitted(tmp_path):
     clip = write_clip(tmp_path / "a.mp4", (1280, 48), count=2)
-    for options, shape in (({"fit": False}, (48, 1280)), ({"fit": True}, (24, 640))):
+    for options, shape in (({}, (48, 1280)), ({"fit": True}, (24, 640))):
         (recording,) = open_recordings(clip, **options)
         results = Segmenter(model=small_model()).run(recording)
         assert {(f.pixels.shape[:2], r.mask.shape) for f, r in results} == {(shape, shape)}

@@ -22,9 +22,11 @@ from tests.sw.helpers import (
     OFFSET,
     contents,
     cut,
+    listed,
     noise,
     report,
     small_model,
+    start,
     write_events,
     write_images,
     write_sequence,
@@ -34,18 +36,6 @@ from tests.sw.helpers import (
 @pytest.fixture
 def images(tmp_path):
     return write_images(tmp_path / "in", ["a.png", "b.png", "c.png"])
-
-
-def start(*arguments, prelude=""):
-    code = f"import sys; from segsnn.sw.cli import main\n{prelude}\nsys.exit(main())"
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def listed(folder):
-    names = [frame["name"] for frame in report(folder)["frames"]]
-    assert sorted(path.stem for path in folder.glob("masks/[!.]*")) == sorted(names)
-    return names
 
 
 def test_masks_are_ids_to_a_program_and_colours_to_a_person(images, run, out):

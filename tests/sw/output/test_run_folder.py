@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import tracemalloc
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from types import SimpleNamespace
@@ -171,6 +173,20 @@ def test_a_long_report_is_not_saved_after_every_frame_but_loses_none(out, monkey
     assert steps.count("copyfile") == run_report.SHORT_REPORT_FRAMES
     assert [frame["name"] for frame in report(out)["frames"]] == names
     assert whole_run(out) is None
+
+
+def test_a_long_report_is_listed_in_less_memory_than_it_fills_on_the_disk(out):
+    frame, result, _ = segmented("new")
+    result = replace(result, regions=result.regions * 64)
+    out.mkdir()
+    names, saved = [f'"{number}", \\' for number in range(300)], run_report.RunReport(out / "r", {})
+    for name in names:
+        saved.add(frame._replace(name=name), result)
+    saved.save({})
+    tracemalloc.start()
+    listing, (_, peak) = run_report.read_listing(out / "r"), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert listing == (names, True, False) and peak < (out / "r").stat().st_size / 4
 
 
 def test_a_folder_of_the_first_release_is_replaced(out):

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from segsnn.sw.readers.files import list_folder
+from segsnn.sw.readers.recording import open_recordings
 from tests.sw.helpers import write_images, write_sequence
 
 
@@ -27,9 +28,10 @@ def test_names_that_are_numbers(tmp_path, names):
 
 
 @pytest.mark.parametrize("name", ["a", "a.mp4", "a.png", "a.aedat4"])
-def test_a_pipe_as_the_input(tmp_path, refused, name):
+def test_a_pipe_as_a_recording(tmp_path, name):
     os.mkfifo(tmp_path / name)
-    assert f"{name} is a pipe" in refused(tmp_path / name)
+    with pytest.raises(ValueError, match=f"{name} is a pipe"):
+        open_recordings(tmp_path / name)
 
 
 @pytest.mark.parametrize(

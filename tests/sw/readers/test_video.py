@@ -43,7 +43,7 @@ def test_a_truncated_video_is_refused_at_once(tmp_path, refused, out, name, opti
 def test_real_video(real_data):
     (recording,) = open_recordings(real_data("video/highway.mp4"))
     assert len(recording) == 221
-    assert next(iter(recording)).pixels.shape == (360, 640, 3)
+    assert next(iter(recording)).pixels.shape == (540, 960, 3)
 
 
 def set_matrix(path, a, b, c, d):
