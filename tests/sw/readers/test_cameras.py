@@ -45,7 +45,7 @@ def test_real_evt3_events_whose_header_gives_no_size(real_data):
     video, file = real_data("video/highway.mp4"), real_data("events/driving_evt3.raw")
     first, second, third = positions(video, events=file, frames=slice(3))
     assert (len(first), len(second), len(third)) == (0, 219_596, 0)
-    assert np.max(second, 0).tolist() == [639, 359]
+    assert np.max(second, 0).tolist() == [959, 539]
 
 
 def test_real_aedat4_brings_its_frames(real_data, refused, tmp_path):
