@@ -120,7 +120,8 @@ class SerialTransport:
         self._partial = b""
 
     def send(self, burst: bytes | memoryview) -> None:
-        self._port.write(b"".join(map(slip_encode, split_burst(burst))))
+        for packet in split_burst(burst):  # each within the timeout, which a slow emulator needs
+            self._port.write(slip_encode(packet))
 
     def receive(self, timeout: float) -> list[bytes]:
         octets = self._port.read(self._port.in_waiting or 1)
