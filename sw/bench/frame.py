@@ -56,8 +56,8 @@ def _runs(setup: Setup) -> list[tuple[Gating, list[Frame]]]:
 
 
 def _calls(gating: Gating) -> dict[str, bool]:
-    """Whether each overlaps frames. A gate waits for the device's verdicts in every frame."""
-    return {"submit": True, "push": False} if gating == GATE_OFF else {"push": False}
+    """Whether each overlaps frames. `segsnn run` does."""
+    return {"submit": True, "push": False} if gating == GATE_OFF else {"submit": True}
 
 
 def _on_host(setup: Setup) -> Iterator[Row]:
@@ -94,8 +94,8 @@ def _in_simulator(
     return timing, host_seconds, pipe.sent_bytes
 
 
-def _charge(cable: Cable, seconds: Sequence[float], overlap: bool, index: int) -> None:
-    cable.work(seconds[index], board_is_idle=not overlap or index == 0)
+def _charge(cable: Cable, seconds: Sequence[float], busy: Sequence[bool], index: int) -> None:
+    cable.work(seconds[index], board_is_idle=not busy[index])
 
 
 def _on_core(setup: Setup, core: str, simulated: list[Row], timed: list[Row]) -> None:
@@ -111,8 +111,9 @@ def _on_core(setup: Setup, core: str, simulated: list[Row], timed: list[Row]) ->
             if gating == GATE_OFF:  # so that the link knows the core's pace
                 time_frames(segmenter, frames[:1])
             for calls, overlap in _calls(gating).items():
-                some = frames[:2] if gating == GATE_OFF and not overlap else frames
-                work = partial(_charge, cable, host, overlap)
+                some = frames if overlap else frames[:2]
+                busy = [False, *(overlap and last for last in reference.segmented)]
+                work = partial(_charge, cable, host, busy)
                 timing = time_frames(segmenter, some, overlap=overlap, clock=cable.clock, work=work)
                 if timing.checksums != reference.checksums[: len(some)]:
                     raise RuntimeError(f"the masks of {board} are not the simulator's")

@@ -13,6 +13,7 @@ from segsnn.sw.pipeline import Segmenter
 
 class Timing(NamedTuple):
     checksums: list[int]  # of the masks, as keeping those would time the memory's growth too
+    segmented: list[bool]  # whether any of each frame was
     seconds: float
     latencies: list[float]  # from the call that takes a frame to the return of its mask
     cpu_seconds: float  # of this process, over all threads
@@ -41,13 +42,16 @@ def time_frames(
     `work` lets a simulated clock charge the host for the frame of that index.
     """
     segmenter.restart()
-    checksums, starts, latencies, pending, cpu = [], [], [], [], time.process_time()
+    starts, pending, cpu = [], [], time.process_time()
+    checksums: list[int] = []
+    segmented, latencies = [], []
     for index, frame in enumerate(frames):
         starts.append(clock())
         work(index)
         pending.append(segmenter.submit(frame.pixels, frame.events))
         while len(pending) > (overlap and index < len(frames) - 1):
-            mask = pending.pop(0)().mask
+            result = pending.pop(0)()
             latencies.append(clock() - starts[len(checksums)])
-            checksums.append(crc32(mask.data))
-    return Timing(checksums, clock() - starts[0], latencies, time.process_time() - cpu)
+            checksums.append(crc32(result.mask.data))
+            segmented.append(bool(result.views))
+    return Timing(checksums, segmented, clock() - starts[0], latencies, time.process_time() - cpu)

@@ -94,6 +94,7 @@ class Session:
         if len(commands) % 4:
             raise ValueError(f"{len(commands)} bytes are not whole words")
         with self._in_use():
+            self._catch_up()
             start, self._submitted = self._submitted, self._submitted + len(commands) // 4
             batch = _Batch(memoryview(bytes(commands)), start, self._submitted, replies)
             self._batches.append(batch)
@@ -195,6 +196,12 @@ class Session:
                     elif activity != owner_seen[0]:
                         raise self._error("is in use by another host")
         raise self._error("answers, but does not open a session: reset it")
+
+    def _catch_up(self) -> None:
+        """Take the answers that came while the caller was away: the core may wait for the room."""
+        while self._batches and (answers := self._listen(0.0)[0]):
+            for answer in answers:
+                self._take(answer)
 
     def _work_until(self, finished: Callable[[], bool]) -> None:
         stalled = 0.0

@@ -102,7 +102,7 @@ def test_a_frame_s_whole_time_has_the_host_s_the_link_s_and_the_core_s(bench):
     assert (size["core"], size["MHz"], size["model"]) == ("full", 137.5, "small")
     rows = [row for row in result["simulated"]["frame"] if row["device"] == "ecpix5-85f"]
     calls = [(row["gate"], row["calls"]) for row in rows]
-    assert calls == [("off", "submit"), ("off", "push"), ("adaptive", "push")]
+    assert calls == [("off", "submit"), ("off", "push"), ("adaptive", "submit")]
     pushed = rows[1]
     assert pushed["latency_ms"] > pushed["host_CPU_ms"] + 0.05 + 0.9e3 / size["frames_per_s"]
     assert pushed["latency_ms"] == pytest.approx(1e3 / pushed["frames_per_s"])
