@@ -77,8 +77,7 @@ class Receiver:
             container = opened.enter_context(self._source.open())
             stream = container.streams.video[video.main_stream(container, scan=False)]
             check_pixel_count(self._source.name, stream.width, stream.height)
-            rates = stream.guessed_rate, stream.average_rate
-            self.rate = next((rate for rate in rates if rate and rate <= HIGHEST_RATE), USUAL_RATE)
+            self.rate = _frame_rate(stream)
             reader = Thread(target=self._read_all, args=(container, stream), daemon=True)
             reader.start()
             opened.callback(reader.join)
@@ -145,6 +144,12 @@ class Receiver:
     def _drop_stale_pictures(self) -> None:
         if self.live:
             self._pictures.discard(_stale_but_the_newest)
+
+
+def _frame_rate(stream: av.VideoStream) -> Fraction:
+    """Where the container gives no mean rate, FFmpeg's guess is that of the fields."""
+    rate = stream.guessed_rate if stream.average_rate else stream.codec_context.framerate
+    return rate if rate and rate <= HIGHEST_RATE else USUAL_RATE
 
 
 def _stale_but_the_newest(pictures: deque[Picture]) -> int:

@@ -63,11 +63,14 @@ def test_a_file_gives_the_same_frames_through_a_pipe_and_over_http(tmp_path, nam
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("a.h264", "libx264"), ("a.y4m", "rawvideo"), ("a.webm", "libvpx")]
+    ("name", "codec"),
+    [("a.ts", "libx264"), ("a.h264", "libx264"), ("a.y4m", "rawvideo"), ("a.webm", "libvpx")],
 )
 def test_other_formats_in_a_pipe(tmp_path, name, codec):
     path = write_clip(tmp_path / name, (48, 32), 12, codec)
-    assert frames_of(pipe_of(path), size=(32, 16)) == frames_in(path, size=(32, 16))
+    stream = Stream(find_source(str(pipe_of(path))), size=(32, 16))
+    assert [(f.name, f.pixels.tobytes()) for f in stream] == frames_in(path, size=(32, 16))
+    assert stream.rate == 20
 
 
 def test_motion_jpeg_as_a_camera_serves_it_is_live(tmp_path):
