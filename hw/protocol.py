@@ -25,7 +25,10 @@ class Opcode(enum.Enum, shape=4):
 
 
 class Target(enum.Enum, shape=4):
-    """A table of `segsnn.hw.program`. Each entry is padded to whole words."""
+    """A table of `segsnn.hw.program`. Each entry is padded to whole words.
+
+    Target 15 must stay unused: a file from `segsnn compile` describes itself in a LOAD of it.
+    """
 
     WEIGHTS_00 = 0  # by cluster, then kernel row
     WEIGHTS_01 = 1

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def _install(prefix: Path) -> None:
 
     print(f"Installing Verilator from conda-forge into {prefix} (250 MB)", file=sys.stderr)
     try:
-        asyncio.run(install())
+        with ThreadPoolExecutor(1) as pool:  # a notebook's thread already runs an event loop
+            pool.submit(asyncio.run, install()).result()
     except Exception as error:  # rattler's errors share no base class
         raise RuntimeError(
             f"could not install Verilator from conda-forge: {error}\n"

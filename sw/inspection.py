@@ -28,7 +28,7 @@ def describe(model: Model, limits: Limits = CORES[DEFAULT_CORE]) -> dict[str, An
     return {
         "classes": model.classes,
         "time_steps": model.time_steps,
-        "weights": sum(layer.weight.size for layer in model.layers),
+        "weights": model.weight_count,
         "provenance": dict(model.provenance),
         "layers": [
             vars(shape)

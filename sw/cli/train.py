@@ -131,7 +131,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if (outcome := train(job)) is None:
         return {}
     model, steps, resumed_at, miou = outcome
-    weights = sum(layer.weight.size for layer in model.layers)
+    weights = model.weight_count
     print(
         f"{args.out}: {weights:,} weights, {len(model.classes)} classes, {steps:,} steps "
         f"on {model.provenance['dataset']}"

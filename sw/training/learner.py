@@ -68,8 +68,7 @@ class Learner:
         loss = torch.stack([weights.get(name, 1) * term for name, term in terms.items()]).sum()
         work = terms["work"] = frame_work(network.shapes, spikes, images, CORES[recipe.core])
         if recipe.work_budget:
-            allowed = recipe.work_budget * network.time_steps
-            excess = work / (allowed * (1 + SOFT_WORK_ALLOWANCE * (1 - hardness))) - 1
+            excess = work / self._allowed_work(progress, hardness) - 1
             loss = loss + self.price * excess + 0.5 * excess.relu().square()
             self._reprice(excess.detach().clone())
         if not loss.isfinite():
@@ -101,6 +100,13 @@ class Learner:
         self.network.load_state_dict(state["network"])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
+
+    def _allowed_work(self, progress: float, hardness: float) -> float:
+        recipe = self.recipe
+        budget = (recipe.work_budget or 0) * self.network.time_steps
+        tightness = _ramp(progress, recipe.hard_at, recipe.tight_at)
+        budget = round(budget * (1 + recipe.early_work_allowance * (1 - tightness)))
+        return budget * (1 + SOFT_WORK_ALLOWANCE * (1 - hardness))
 
     def _forward(self, images: Tensor, hardness: float) -> tuple[Tensor, dict[str, Tensor]]:
         with fast_arithmetic(self._device):

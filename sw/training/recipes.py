@@ -21,7 +21,7 @@ class CoreDefaults(NamedTuple):
 CORE_DEFAULTS = {
     "small": CoreDefaults("shallow", 700_000),
     "medium": CoreDefaults("shallow", 700_000),
-    "full": CoreDefaults("deep", 1_500_000),
+    "full": CoreDefaults("deep", 1_300_000),
 }
 
 
@@ -48,6 +48,8 @@ class Recipe:
     furthest_threshold: float | None = None  # in deviations above the mean current
     soft_until: float = 0.0  # from here to `hard_at`, ramps harden into spikes
     hard_at: float = 0.0
+    early_work_allowance: float = 0.0  # over the budget; it goes between `hard_at` and `tight_at`
+    tight_at: float = 0.0
     fold_at: float = 1.0  # from here batch norm is folded: the integer model itself is trained
     consistency_at: float = 1.0
     consistency_weight: float = 0.0
@@ -71,6 +73,8 @@ _DEFAULT = Recipe(
     furthest_threshold=2.0,
     soft_until=0.3,
     hard_at=0.72,
+    early_work_allowance=2 / 13,
+    tight_at=0.8,
     fold_at=0.85,
     consistency_at=0.85,
     consistency_weight=5.0,
@@ -85,6 +89,7 @@ RECIPES = {
         furthest_threshold=None,
         soft_until=0.0,
         hard_at=0.0,
+        early_work_allowance=0.0,
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),
 }
