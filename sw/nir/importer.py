@@ -14,7 +14,7 @@ from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import LEAK_SHIFTS, Layer, Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
-from segsnn.sw.frames import Pixels, check_frame_size, size_of
+from segsnn.sw.frames import Pixels, checked_pixels, resize
 from segsnn.sw.nir.files import blaming, read_nir
 from segsnn.sw.nir.folding import RealLayer, fold
 from segsnn.sw.nir.graph import Graph, discretise
@@ -71,7 +71,7 @@ def import_nir(
         blank = _blank(layers, graph)
         widest = Program(blank, Limits()).widest_region  # refused now, if its shape does not fit
     del file  # whose arrays have a value for every neuron
-    pixels = [_checked(image) for image in islice(images, MAX_IMAGES)]
+    pixels = [resize(checked_pixels(image)) for image in islice(images, MAX_IMAGES)]
     given = None if masks is None else [np.asarray(mask) for mask in islice(masks, MAX_IMAGES)]
     if not pixels or (given is not None and len(given) != len(pixels)):
         raise InputError("an import needs images, and if masks are given, one for each")
@@ -106,14 +106,6 @@ def import_nir(
                 imported,
             )
     return imported
-
-
-def _checked(image: Pixels) -> Pixels:
-    image = np.asarray(image)
-    if image.dtype != np.uint8 or image.shape[2:] != (3,):
-        raise InputError(f"an image is {image.dtype} {image.shape}, not uint8 [height, width, 3]")
-    check_frame_size(*size_of(image), "an image")
-    return image
 
 
 def describe_original(original: Original) -> str:
