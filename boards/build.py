@@ -34,7 +34,6 @@ _FOLD_CONTROLS = (
     "opt_clean",
     " ".join(["dfflegalize -minsrst 24 -mince 4", *(f"-cell {kind} 01" for kind in _FLIP_FLOPS)]),
 )
-_ROUTING_OPTIONS = ("--placer", "static")  # shorter wires than the default gives, at this density
 # LUTs, block RAMs and multipliers, by the size in a part's name.
 _CAPACITY = {
     "12F": (12_144, 32, 28),
@@ -149,7 +148,9 @@ def _route(board: Board, planned: Path, seed: int) -> Path:
     arguments = (
         platform._nextpnr_device_options[timed_as],
         *("--package", platform._nextpnr_package_options[platform.package].upper()),
-        *("--speed", platform.speed, "--seed", str(seed), *_ROUTING_OPTIONS),
+        *("--speed", platform.speed, "--seed", str(seed)),
+        # The static placer gives shorter wires, but finds no legal placement on a crowded chip.
+        *("--placer", "heap" if board.crowded else "static"),
         *("--json", "board.json", "--lpf", "board.lpf", "--textcfg", "board.config"),
         *("--report", "timing.json", "--timing-allow-fail"),  # `_check_timing` judges
     )

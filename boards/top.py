@@ -36,7 +36,7 @@ class Board:
     cable: str | None = None  # openFPGALoader's name for a JTAG adapter, if it has none on board
     timed_as: str | None = None  # a slower part with the same die, to place and route for
     floorplan: Floorplan | None = None  # by default the one for its chip and core, if there is one
-    crowded: bool = False  # whether synthesis must save flip-flop sites, at a cost in LUTs
+    crowded: bool = False  # whether the flow must spare flip-flop sites, at a cost in speed
     seed: int = 1  # for placement
 
     def __post_init__(self) -> None:
