@@ -9,6 +9,9 @@ of one memory. `spikes` is the spike memory.
     row 46   cluster 0    | tables, spikes |    cluster 1        block RAMs, kernel row 0
     row 70   cluster 0    |     spikes     |    cluster 1        block RAMs, kernel row 1
     row 82   cluster 0    |     spikes     |    cluster 1        block RAMs, kernel row 2
+
+On an ECP5-25F only the first layer's multipliers are fixed, side by side. The placer would else
+send some of them to the far end of their one row.
 """
 
 import itertools
@@ -23,17 +26,20 @@ Cells = dict[str, dict[str, Any]]
 Floorplan = Mapping[tuple[str, str], Sequence[str]]
 
 _RAM, _MULTIPLIER = "DP16KD", "MULT18X18D"
-# Both kinds come four to a group of nine columns, 52 to a row.
-_GROUP_COLUMNS = (*range(4, 59, 9), *range(69, 115, 9))
+# Both kinds come four to a group of nine columns.
+_GROUPS_85F = (*range(4, 59, 9), *range(69, 115, 9))
+_GROUPS_25F = (*range(4, 23, 9), *range(33, 61, 9))
 
 
 def _rams(row: int, first: int, count: int) -> list[str]:
-    sites = [f"X{x + 2 * i}/Y{row}/EBR{i}" for x in _GROUP_COLUMNS for i in range(4)]
+    sites = [f"X{x + 2 * i}/Y{row}/EBR{i}" for x in _GROUPS_85F for i in range(4)]
     return sites[first : first + count]
 
 
-def _multipliers(row: int, first: int, count: int) -> list[str]:
-    sites = [f"X{x + i}/Y{row}/MULT18_{i}" for x in _GROUP_COLUMNS for i in (0, 1, 4, 5)]
+def _multipliers(
+    row: int, first: int, count: int, groups: Sequence[int] = _GROUPS_85F
+) -> list[str]:
+    sites = [f"X{x + i}/Y{row}/MULT18_{i}" for x in groups for i in (0, 1, 4, 5)]
     return sites[first : first + count]
 
 
@@ -56,7 +62,8 @@ _FULL_ON_85F = {
     (_MULTIPLIER, "gate."): _multipliers(10, 8, 3),
     (_MULTIPLIER, "stem."): _multipliers(10, 16, 36) + _multipliers(34, 16, 36),
 }
-FLOORPLANS = {("85F", CORES["full"]): _FULL_ON_85F}
+_SMALL_ON_25F = {(_MULTIPLIER, "stem."): _multipliers(13, 0, 18, _GROUPS_25F)}
+FLOORPLANS = {("85F", CORES["full"]): _FULL_ON_85F, ("25F", CORES["small"]): _SMALL_ON_25F}
 
 
 def apply_floorplan(module: dict[str, Any], plan: Floorplan) -> None:

@@ -5,7 +5,6 @@ import pytest
 from segsnn.boards import build as flow
 from segsnn.boards.catalog import BOARDS
 from segsnn.boards.floorplan import FLOORPLANS
-from segsnn.hw.limits import CORES
 from tests.stand_in import StandIn
 
 
@@ -14,15 +13,18 @@ class Tools:
 
     def __init__(self):
         self.calls, self.arguments, self.cores, self.brams = [], {}, [], 10
-        self.cell_names = [
-            (kind, f"{part}.{kind}.{number}")
-            for (kind, part), sites in FLOORPLANS["85F", CORES["full"]].items()
-            for number in range(len(sites))
-        ]
+        self.cell_names, self.absent = [], None
+        self.plans = {limits: plan for (_, limits), plan in FLOORPLANS.items()}
         self.fmax = {"clk": (50, 83), "core_clk": (BOARDS["ulx3s-85f"].clock_hz / 1e6, 200)}
 
     def accelerator(self, limits):
         self.cores.append(limits)
+        self.cell_names = [
+            (kind, f"{part}.{kind}.{number}")
+            for (kind, part), sites in self.plans.get(limits, {}).items()
+            for number in range(len(sites))
+            if part != self.absent
+        ]
         return StandIn()
 
     def __call__(self, tool, folder, *arguments):

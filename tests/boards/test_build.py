@@ -55,7 +55,7 @@ def test_a_design_that_does_not_fit_says_why(tools, capsys):
 
 
 def test_a_floorplan_that_names_an_absent_cell_fails_the_build(tools, capsys):
-    tools.cell_names.remove(next(name for name in tools.cell_names if "stem." in name[1]))
+    tools.absent = "stem."
     assert main(["build", ULX3S, "--synth-only"]) == 1
     assert "cells named *stem.*" in capsys.readouterr().err
 
