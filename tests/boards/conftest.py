@@ -5,7 +5,6 @@ import pytest
 from segsnn.boards import build as flow
 from segsnn.boards.catalog import BOARDS
 from segsnn.boards.floorplan import FLOORPLANS
-from tests.stand_in import StandIn
 
 
 class Tools:
@@ -25,7 +24,7 @@ class Tools:
             for number in range(len(sites))
             if part != self.absent
         ]
-        return StandIn()
+        return limits  # which the stand-in for `design_files` ignores
 
     def __call__(self, tool, folder, *arguments):
         self.calls.append(tool)
