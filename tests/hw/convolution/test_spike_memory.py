@@ -34,7 +34,7 @@ async def every_scanner_reads_a_word_every_cycle(dut):
     async def read(engine):
         lines, seen = rng.choice(LINES, (20, KERNEL)), []
         await until(dut, lambda: dut[f"reads_{engine}_turn"].value)
-        for cycle in range((len(lines) + 1) * BANKS):
+        for cycle in range(len(lines) * BANKS + LATENCY + KERNEL):
             dut[f"reads_{engine}_lines"].value = join(lines[cycle // BANKS % 20], LIMITS.line_bits)
             await RisingEdge(dut.clk)
             seen.append(int(dut[f"reads_{engine}_words"].value))
