@@ -64,15 +64,19 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if compared:
             size = round(size[0] * recipe.twin_width), size[1]
         first = (step * team.size + team.rank) * recipe.batch
-        views = [self._view(rng, first + offset, size) for offset in range(recipe.batch)]
+        to_first = recipe.finishing_share * (step / self.steps >= recipe.finish_at)
+        shares = (1 - to_first) * self.shares + to_first * (np.arange(len(self.shares)) == 0)
+        views = [self._view(rng, shares, first + offset, size) for offset in range(recipe.batch)]
         images, labels = (np.stack(part) for part in zip(*views, strict=True))
         levels = rng.integers(augment.MAX_NOISE + 1, size=recipe.batch) * recipe.augment
         noisy = [augment.add_noise(rng, *pair) for pair in zip(images, levels, strict=True)]
         twins = torch.from_numpy(augment.add_noise(rng, images, TWIN_NOISE)) if compared else None
         return Batch(torch.from_numpy(np.stack(noisy)), torch.from_numpy(labels), twins)
 
-    def _view(self, rng: Generator, position: int, size: Size) -> tuple[Pixels, Mask]:
-        source = rng.choice(len(self.sources), p=self.shares)
+    def _view(
+        self, rng: Generator, shares: NDArray, position: int, size: Size
+    ) -> tuple[Pixels, Mask]:
+        source = rng.choice(len(self.sources), p=shares)
         class_pixels = self.surveys[source].pixels
         epoch, place = divmod(position, len(class_pixels))
         index = np.random.default_rng([self.seed, 1, epoch]).permutation(len(class_pixels))[place]

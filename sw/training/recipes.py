@@ -42,6 +42,8 @@ class Recipe:
     focused_share: float = 0.5  # of crops are drawn around a class, each as often as any other
     weather: bool = False  # shadows, fog, night and compact pixels on some crops
     shares: tuple[float, ...] = ()  # of the data sets; by default, the roots of their sizes
+    finish_at: float = 1.0  # from here the first data set, whose labels are true, is drawn more
+    finishing_share: float = 0.0  # of the draws then go to it, before the shares divide the rest
     balance_classes: bool = False
     lovasz_weight: float = 0.0
     work_budget: int | None = None  # for each time step
@@ -67,6 +69,8 @@ _DEFAULT = Recipe(
     sizes=((288, 208), (176, 336)),
     augment=True,
     weather=True,
+    finish_at=0.925,
+    finishing_share=0.5,
     balance_classes=True,
     lovasz_weight=0.7,
     work_budget=CORE_DEFAULTS["full"].work_budget,
@@ -89,6 +93,7 @@ RECIPES = {
         furthest_threshold=None,
         soft_until=0.0,
         hard_at=0.0,
+        finishing_share=0.0,
         early_work_allowance=0.0,
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),

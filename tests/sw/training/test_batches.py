@@ -19,13 +19,18 @@ def batches_of(folders, cache_mb=256, **changes):
     return Batches(sources, replace(RECIPES["default"], **changes), 0, ALONE, cache_mb)
 
 
-@pytest.mark.parametrize(("shares", "expected"), [((3, 1), 0.25), ((1, 9), 0.9), ((), 2 / 3)])
+@pytest.mark.parametrize(
+    ("shares", "finish_at", "expected"),
+    [((3, 1), 1, 0.25), ((1, 9), 1, 0.9), ((1, 9), 0, 0.45), ((), 1, 2 / 3)],
+)
 def test_data_sets_are_drawn_at_their_shares_and_matched_by_name(
-    folder, tmp_path, shares, expected
+    folder, tmp_path, shares, finish_at, expected
 ):
     other = write_folder(tmp_path / "other", "CAR\nroad\nsky\n")  # so its skies are called car
     write_pairs(other / "train/images", other / "train/masks", 32)
-    batches = batches_of([folder, other], shares=shares, augment=False, sizes=((64, 48),))
+    batches = batches_of(
+        [folder, other], shares=shares, finish_at=finish_at, augment=False, sizes=((64, 48),)
+    )
     corners = torch.cat([batches[step].labels[:, 0, -1] for step in range(60)])
     assert (corners == 2).float().mean() == pytest.approx(expected, abs=0.07)
 

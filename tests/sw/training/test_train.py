@@ -127,6 +127,8 @@ def test_a_checkpoint_of_release_0_2_resumes_with_its_own_recipe(
         furthest_threshold=None,
         early_work_allowance=0.0,
         tight_at=0.0,
+        finish_at=1.0,
+        finishing_share=0.0,
     )
     with monkeypatch.context() as patch:
         patch.setattr(job, "recipe_for", lambda *_: replace(released, shares=(11.0, 1.0)))
@@ -139,7 +141,14 @@ def test_a_checkpoint_of_release_0_2_resumes_with_its_own_recipe(
     path = tmp_path / "stopped.run/checkpoint.pt"
     saved = torch.load(path)
     newer = "core network widths focused_share weather shares recipe changes class_map_digest"
-    for name in (*newer.split(), "furthest_threshold", "early_work_allowance", "tight_at"):
+    for name in (
+        *newer.split(),
+        "furthest_threshold",
+        "early_work_allowance",
+        "tight_at",
+        "finish_at",
+        "finishing_share",
+    ):
         del saved["settings"][name]
     saved["settings"]["also"] = saved["settings"]["also"].strip("[]")
     torch.save(saved, path)
