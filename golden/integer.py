@@ -53,7 +53,8 @@ class IntegerNetwork:
     def spike_trains_and_scores(
         self, image: NDArray[np.uint8]
     ) -> tuple[dict[str, NDArray[np.uint8]], NDArray[np.int32]]:
-        return self._run(image, lambda train: train.contiguous().numpy())
+        trains, scores = self._run(image, lambda train: train.contiguous().numpy())
+        return trains, scores
 
     @torch.inference_mode()
     @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]

@@ -54,7 +54,7 @@ def lookup(table: Sequence[int], index: Value) -> Value:
 
 
 def tree_latency(terms: int) -> int:
-    return ceil_log2(terms)
+    return int(ceil_log2(terms))
 
 
 def adder_tree(m: Module, terms: Sequence[Value]) -> Value:

@@ -93,11 +93,8 @@ def sizes(setup: Setup) -> list[Table]:
     for name, limits in setup.cores.items():
         for model in setup.models_that_fit(limits):
             found = _simulate(replace(setup, core=name, models=[model]), frames)
-            rows.append(
-                {"core": name, "MHz": found.clock_hz / 1e6, "model": model_path(model).stem}
-                | _speed(found)
-            )
-    caption = f"Each core with each model that fits it, on frames of {text(frames.name)}, gate off."
+            size: Row = {"core": name, "MHz": found.clock_hz / 1e6}
+            rows.append(size | {"model": model_path(model).stem} | _speed(found))
     return [Table("sizes", "simulated", caption, rows)]
 
 

@@ -18,7 +18,9 @@ _STEPS = np.take(LUMA_STEPS, _CHOICES).astype(np.uint8)
 
 
 def encode(pixels: Pixels, form: PixelFormat) -> Image:
-    return pixels if form == "rgb" else {"ycbcr420": to_ycbcr, "compact": to_compact}[form](pixels)
+    if form == "compact":
+        return to_compact(pixels)
+    return to_ycbcr(pixels) if form == "ycbcr420" else pixels
 
 
 def to_ycbcr(pixels: Pixels) -> Ycbcr:
@@ -53,7 +55,7 @@ def _blocks(luma: Any) -> Any:
     step = cv2.LUT(span, _STEPS)
     for plane in lumas:
         cv2.divide(plane, step, dst=plane)
-    levels = cv2.min(lumas.reshape(-1, len(base[0])), _TOP_LEVEL).reshape(lumas.shape)  # type: ignore[call-overload]
+    levels = cv2.min(lumas.reshape(-1, len(base[0])), _TOP_LEVEL).reshape(lumas.shape)
     # Six bits for each column. NumPy multiplies bytes faster than it shifts them.
     first, second, third, fourth = levels[0::2] + 8 * levels[1::2]
     octets = [first + 64 * second, second // 4 + 16 * third, third // 16 + 4 * fourth]

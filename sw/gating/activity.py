@@ -29,7 +29,7 @@ class Samples:
         """For each region, whether it differs from the frame that was last kept."""
         self._latest = _sampled(pixels)
         differs = cv2.absdiff(self._latest, self._kept) > CHANGE
-        return [np.count_nonzero(differs[place]) > FLOOR_SAMPLES for place in self._places]
+        return [int(np.count_nonzero(differs[place])) > FLOOR_SAMPLES for place in self._places]
 
     def keep(self) -> None:
         self._kept = self._latest

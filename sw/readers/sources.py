@@ -74,7 +74,8 @@ def _is_mp4(container: InputContainer) -> bool:
 def _open(file: Any, protocols: str, kind: str | None = None, **options: str) -> InputContainer:
     """A playlist within may use only `protocols`. No frames are held back to measure the rate."""
     options |= {"protocol_whitelist": protocols, "fpsprobesize": "0"}
-    return av.open(file, "r", kind, container_options=options)
+    container: InputContainer = av.open(file, "r", kind, container_options=options)
+    return container
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class Backbone:
         self._device, self._dtype = device, fast_dtype(device)
         self._network: Any = nn.Module.to(loaded, device, self._dtype)
         self._patch = cast(int, loaded.config.patch_size)
-        self.channels = 2 * cast(int, loaded.config.hidden_size)
+        self.channels = 2 * loaded.config.hidden_size
 
     @torch.no_grad()
     def features(self, pixels: Pixels) -> Tensor:

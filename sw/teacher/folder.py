@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 from PIL import Image
@@ -71,7 +72,8 @@ class TaughtFolder:
                 raise InputError(f"{where} is not empty: choose a new folder")
             return
         with reading(self._decoder_file, "a teacher"):
-            earlier = safetensors.safe_open(self._decoder_file, "pt").metadata() or {}
+            file: Any = safetensors.safe_open(self._decoder_file, "pt")
+            earlier = file.metadata() or {}
         if changed := [name for name, now in self._settings.items() if earlier.get(name) != now]:
             raise InputError(
                 f"{where} was labelled with other {' and '.join(changed)}: choose a new folder, "

@@ -98,7 +98,7 @@ def _blend(pixels: Pixels, other: Pixels, share_of_other: NDArray) -> Pixels:
 
 
 def _tint(rng: Generator, *gains: float) -> NDArray[np.float64]:
-    return np.array(gains) * np.exp(rng.normal(0, 0.03, 3))
+    return np.asarray(gains * np.exp(rng.normal(0, 0.03, 3)))
 
 
 def _patches(rng: Generator, size: Size) -> NDArray[np.float32]:

@@ -54,7 +54,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def class_shares(self) -> NDArray[np.float64]:
         """Of the labelled pixels of the mix."""
         each = [found.pixels.sum(axis=0) / found.pixels.sum() for found in self.surveys]
-        return self.shares @ each
+        return np.asarray(self.shares @ each)
 
     def __getitem__(self, step: int) -> Batch:
         recipe, team = self.recipe, self.team

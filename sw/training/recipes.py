@@ -19,8 +19,8 @@ class CoreDefaults(NamedTuple):
 
 
 CORE_DEFAULTS = {
-    "small": CoreDefaults("shallow", 700_000),
-    "medium": CoreDefaults("shallow", 700_000),
+    "small": CoreDefaults("shallow", 600_000),
+    "medium": CoreDefaults("shallow", 600_000),
     "full": CoreDefaults("deep", 1_300_000),
 }
 

@@ -1,6 +1,6 @@
 """The cycles that a network's spikes cost the core's engines, in a form that has a gradient."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,9 @@ class _SpikeCount(torch.autograd.Function):
         return places.expand(*gradient.shape, context.channels).contiguous().permute(0, 3, 1, 2)
 
 
+_count_spikes: Callable[[Tensor], Tensor] = _SpikeCount.apply
+
+
 def engine_cycles(
     shapes: Sequence[LayerShape], spikes: Mapping[str, Tensor], limits: Limits = CORES[DEFAULT_CORE]
 ) -> Tensor:
@@ -37,12 +40,14 @@ def engine_cycles(
     For each output row and group of channels, an engine visits every input column. It stays for
     one cycle, or as many as its busiest scanner has spikes there.
     """
-    count = cache(lambda name: _SpikeCount.apply(spikes[name]))
+    count = cache(lambda name: _count_spikes(spikes[name]))
     cycles = []
     for shape in shapes[1:]:
         if shape.kernel == 1:
-            groups = (g for name in shape.sources for g in spikes[name].split(limits.lanes, 1))
-            shares = deal_slots(1, [_SpikeCount.apply(group) for group in groups])
+            groups = (
+                g for name in shape.sources for g in torch.split(spikes[name], limits.lanes, 1)
+            )
+            shares = deal_slots(1, [_count_spikes(group) for group in groups])
             scanners = torch.stack([sum(share[1:], share[0]) for share in shares if share])
             visited = scanners[:, :, :: shape.stride].amax(0)
             busiest = visited[..., :: shape.stride]
