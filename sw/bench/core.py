@@ -95,6 +95,7 @@ def sizes(setup: Setup) -> list[Table]:
             found = _simulate(replace(setup, core=name, models=[model]), frames)
             size: Row = {"core": name, "MHz": found.clock_hz / 1e6}
             rows.append(size | {"model": model_path(model).stem} | _speed(found))
+    caption = f"Each core with each model that fits it, on frames of {text(frames.name)}, gate off."
     return [Table("sizes", "simulated", caption, rows)]
 
 
