@@ -9,7 +9,7 @@ from typing import Any
 
 from amaranth.lib import wiring
 
-from segsnn.boards import floorplan, yowasp
+from segsnn.boards import floorplan, output_registers, yowasp
 from segsnn.boards.cache import cached
 from segsnn.boards.clocks import LINK_HZ
 from segsnn.boards.ethernet import RGMII_HZ, Address
@@ -135,11 +135,14 @@ def _apply_floorplan(board: Board, synthesised: Path) -> Path:
 
     def make(folder: Path) -> None:
         netlist = json.loads((synthesised / "board.json").read_text())
+        if board.crowded:
+            output_registers.absorb_output_registers(netlist["modules"]["board"])
         floorplan.apply_floorplan(netlist["modules"]["board"], plan)
         (folder / "board.json").write_text(json.dumps(netlist))
         shutil.copy(synthesised / "board.lpf", folder)
 
-    return cached("floorplan", [synthesised.name, plan, inspect.getsource(floorplan)], make)
+    sources = map(inspect.getsource, (floorplan, output_registers))
+    return cached("floorplan", [synthesised.name, plan, *sources], make)
 
 
 def _route(board: Board, planned: Path, seed: int) -> Path:

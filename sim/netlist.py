@@ -19,7 +19,7 @@ _MODELLED_BY_YOSYS = "LUT2|LUT4|PFUMX|L6MUX21|CCU2C|TRELLIS_FF|TRELLIS_DPR16X4"
 
 
 def netlist_files(board: Board, core: wiring.Component, address: Address) -> dict[str, str]:
-    """The very netlist that `build` places and routes, and the models, by file name."""
+    """The netlist that `build` gets from Yosys, and the models, by file name."""
     synthesised = synthesise(design_files(board, core, address), crowded=board.crowded)
     script = (
         f"read_json ../../synthesis/{synthesised.name}/board.json",
