@@ -62,7 +62,7 @@ def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
     write_video(tmp_path / "drive.mp4")
     write_backbone(tmp_path / "backbone")
     monkeypatch.setattr("segsnn.sw.teacher.backbone.PATCHES", 48)
-    monkeypatch.setattr("segsnn.sw.teacher.teacher.CLASSIFIER_STEPS", 10)
+    monkeypatch.setattr("segsnn.sw.teacher.teacher.CLASSIFIER_STEPS", 200)
     names = {"unlabelled": "footage"}
     assert commands(ROOT / page)
     for words in commands(ROOT / page):
