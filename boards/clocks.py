@@ -11,7 +11,7 @@ from segsnn.golden.errors import InputError
 
 LINK_HZ = 50_000_000  # 32 bits a cycle outrun gigabit Ethernet
 # By the core's size: the clock of its fastest board. `medium` is on no board, so this is assumed.
-CORE_CLOCK_HZ = {"small": 91_666_667, "medium": 100_000_000, "full": 137_500_000}
+CORE_CLOCK_HZ = {"small": 107_142_857, "medium": 100_000_000, "full": 137_500_000}
 _VCO_HZ = range(400_000_000, 800_000_001, LINK_HZ)
 _BEST_VCO_HZ = 600_000_000
 _OUTPUT_DIVIDERS = range(1, 129)
