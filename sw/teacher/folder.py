@@ -12,7 +12,7 @@ from torch import nn
 
 from segsnn.golden.atomic import atomic_write, remove_partial_files
 from segsnn.golden.errors import InputError, Option
-from segsnn.sw.datasets.labelled import Dataset, Mask
+from segsnn.sw.datasets.labelled import Dataset, Mask, colour_code
 from segsnn.sw.frames import Pixels
 from segsnn.sw.output.lock import locked_folder
 from segsnn.sw.output.pictures import palette_mask
@@ -62,8 +62,9 @@ class TaughtFolder:
 
     def complete(self) -> None:
         pairs = zip(self._like.classes, self._like.colours, strict=True)
+        lines = (f"{name} {colour_code(colour)}\n" for name, colour in pairs)
         with atomic_write(self._path / "classes.txt") as partial:
-            partial.write_text("".join(f"{n} #{bytes(rgb).hex()}\n" for n, rgb in pairs), "utf-8")
+            partial.write_text("".join(lines), "utf-8")
 
     def _check_owner(self) -> None:
         where = f"{Option('out')}: {self._path}"

@@ -18,9 +18,7 @@ from segsnn.sw.readers.video import VIDEO_SUFFIXES
 from segsnn.sw.scoring.confusion import Confusion
 from segsnn.sw.teacher.folder import TaughtFolder
 from segsnn.sw.teacher.teacher import Teacher
-from segsnn.sw.training.mix import Source, digest, evenly
-
-VALIDATION_FRAMES = 32
+from segsnn.sw.training.mix import VALIDATION_FRAMES, Source, digest, evenly
 
 
 class Outcome(NamedTuple):

@@ -20,6 +20,8 @@ from segsnn.sw.frames import Pixels, Size, size_of
 
 Item = TypeVar("Item")
 
+VALIDATION_FRAMES = 32  # for a quick score; a trained model's final one is on the whole split
+
 
 @dataclass(frozen=True, eq=False)
 class Source:

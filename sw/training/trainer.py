@@ -28,14 +28,13 @@ from segsnn.sw.training.batches import Batches
 from segsnn.sw.training.checkpoints import RunFiles
 from segsnn.sw.training.job import Job
 from segsnn.sw.training.learner import Learner
-from segsnn.sw.training.mix import digest, evenly, sources_of, survey
+from segsnn.sw.training.mix import VALIDATION_FRAMES, digest, evenly, sources_of, survey
 from segsnn.sw.training.processes import Team, join_team
 from segsnn.sw.training.pruning import without_silent_layers
 from segsnn.sw.training.recipes import Recipe
 from segsnn.sw.training.work import least_work
 
 VALIDATE_EVERY = 1000  # steps
-VALIDATION_FRAMES = 32  # while training; the final score is on the whole split
 PRUNING_FRAMES = 200  # of each data set
 GPU_LOADERS = 4
 
