@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
+from segsnn.golden.inputs import FrameInput, ModelInput
 
 KERNELS = (1, 3)
 STRIDES = (1, 2)
@@ -89,10 +90,14 @@ class Model:
     classes: tuple[str, ...]
     colours: tuple[tuple[int, int, int], ...]
     time_steps: int = 1
+    input: ModelInput = field(default_factory=FrameInput)
+    logits_per_score: float | None = None  # turns scores into probabilities, once calibrated
     provenance: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_choice("time_steps", self.time_steps, TIME_STEPS)
+        if self.logits_per_score is not None and not 0 < self.logits_per_score < np.inf:
+            raise InputError(f"logits_per_score is {self.logits_per_score}, not a number above 0")
         _check_classes(self.classes, self.colours)
         _check_graph(self.layers)
         if self.layers[-1].channels != len(self.classes):

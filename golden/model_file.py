@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 
 from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError
+from segsnn.golden.inputs import INPUTS, FrameInput, ModelInput
 from segsnn.golden.model import Layer, Model, check_layer_count
 from segsnn.golden.text import printable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 2**20
 _LENGTH_BYTES = 8  # a safetensors file opens with the length of its header
@@ -30,6 +32,8 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "time_steps": int(model.time_steps),
+        "input": {"kind": model.input.kind} | asdict(model.input),
+        "logits_per_score": model.logits_per_score,
         "classes": model.classes,
         "colours": [[int(value) for value in colour] for colour in model.colours],
         "layers": [
@@ -59,16 +63,16 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             raise InputError("a safetensors file, but not a segsnn model")
         header = json.loads(metadata[_HEADER_KEY])
         version = _field(header, "format_version", int)
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise InputError(
-                f"model format version {version}; this segsnn reads version {FORMAT_VERSION}"
+                f"model format version {version}; this segsnn reads 1 to {FORMAT_VERSION}"
                 + (", so upgrade it" if version > FORMAT_VERSION else "")
             )
         check_layer_count(len(_field(header, "layers", list)))
         for name in file.keys():  # noqa: SIM118
             if (kind := file.get_slice(name).get_dtype()) not in ("I8", "I32"):
                 raise InputError(f"tensor {name!r} is {kind}, not I8 or I32")
-        return _build(header, file.get_tensors())
+        return _build(_from_version_1(header) if version == 1 else header, file.get_tensors())
 
 
 def _open(path: Path) -> Any:
@@ -99,6 +103,10 @@ def _blame(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: truncated, or not a segsnn model ({printable(error)})") from None
 
 
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    return header | {"input": {"kind": FrameInput.kind}, "logits_per_score": None}
+
+
 def _build(header: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
     layers = tuple(_layer(entry, tensors) for entry in _items(header, "layers", dict))
     if tensors:
@@ -109,13 +117,22 @@ def _build(header: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
         raise InputError("'colours' must hold integers")
     if any(type(value) is not str for value in provenance.values()):
         raise InputError("'provenance' must hold strings")
+    calibrated = header.get("logits_per_score") is not None
     return Model(
         layers=layers,
         classes=_items(header, "classes", str),
         colours=tuple(map(tuple, colours)),
         time_steps=_field(header, "time_steps", int),
+        input=_input(_field(header, "input", dict)),
+        logits_per_score=_field(header, "logits_per_score", float) if calibrated else None,
         provenance=provenance,
     )
+
+
+def _input(entry: dict[str, Any]) -> ModelInput:
+    if (kind := _field(entry, "kind", str)) not in INPUTS:
+        raise InputError(f"the input is {kind!r}, not one of {', '.join(INPUTS)}")
+    return INPUTS[kind](**{f.name: _field(entry, f.name, int) for f in fields(INPUTS[kind])})
 
 
 def _layer(entry: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Layer:

@@ -42,7 +42,7 @@ def tensor_edit(name, value):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda header, _: header.update(format_version=2), "version 2.*upgrade"),
+        (lambda header, _: header.update(format_version=3), "version 3.*upgrade"),
         (lambda header, _: header.pop("classes"), "'classes' is missing"),
         (lambda header, _: header.update(classes=["x", "x", "z"]), "distinct"),
         (lambda header, _: header.update(classes=["x"], colours=[[0, 0, 0]]), "3 channels for 1"),
