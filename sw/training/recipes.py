@@ -84,17 +84,28 @@ _DEFAULT = Recipe(
     consistency_weight=5.0,
     twin_width=1.25,
 )
+_FINE_TUNE = replace(
+    _DEFAULT,
+    steps=1000,
+    learning_rate=0.006,
+    furthest_threshold=None,
+    soft_until=0.0,
+    hard_at=0.0,
+    finishing_share=0.0,
+    early_work_allowance=0.0,
+)
 RECIPES = {
     "default": _DEFAULT,
-    "fine-tune": replace(
-        _DEFAULT,
-        steps=1000,
-        learning_rate=0.006,
-        furthest_threshold=None,
-        soft_until=0.0,
-        hard_at=0.0,
-        finishing_share=0.0,
-        early_work_allowance=0.0,
+    "fine-tune": _FINE_TUNE,
+    "polish": replace(
+        _FINE_TUNE,
+        steps=10_000,
+        learning_rate=0.004,
+        fold_at=0.6,
+        consistency_at=0.6,
+        consistency_weight=8.0,
+        finish_at=0.6,
+        finishing_share=0.5,
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),
 }
