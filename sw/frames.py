@@ -1,6 +1,6 @@
 """What flows through the host: frames of pixels, and the events between them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -14,13 +14,26 @@ Size = tuple[int, int]  # width, height
 
 MAX_PIXELS = 8192 * 8192  # of a frame
 MAX_EVENTS = 20_000_000  # between two frames
+POLARITY_FORMS = "1 and 0, 1 and -1, or true and false"
 
 
-class Events(NamedTuple):
-    """The pixels where events fell. The gate needs neither their times nor their polarity."""
-
+class _Places(NamedTuple):
     x: NDArray[np.integer]
     y: NDArray[np.integer]
+
+
+class Events(_Places):
+    """The pixels where events fell. They unpack as `x, y`, which is all that a gate needs."""
+
+    on: NDArray[np.bool] | None = None  # whether each made its pixel brighter, if that is known
+    unscaled: "tuple[Events, Size] | None" = None  # the same events, on the pixels that made them
+
+    def __new__(
+        cls, x: NDArray[np.integer], y: NDArray[np.integer], on: NDArray[np.bool] | None = None
+    ) -> Self:
+        events = super().__new__(cls, x, y)
+        events.on = on
+        return events
 
 
 NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
@@ -88,16 +101,25 @@ def check_event_count(source: object, count: int) -> None:
         raise InputError(f"{source}: more than the limit of {MAX_EVENTS:,} events in one frame")
 
 
-def in_frame(x: ArrayLike, y: ArrayLike, size: Size) -> Events:
+def as_polarities(values: NDArray) -> NDArray[np.bool] | None:
+    """True for ON. None unless they have one of the `POLARITY_FORMS`."""
+    if values.dtype.kind not in "biuf":
+        return None
+    on = np.asarray(values == 1)
+    return on if (on | (values == 0) | (values == -1)).all() else None
+
+
+def in_frame(events: Events, size: Size) -> Events:
     """Round coordinates to pixels, and drop those outside the frame."""
-    x, y = np.asarray(x), np.asarray(y)
+    x, y = events
     if x.ndim != 1 or x.shape != y.shape:
         raise InputError(f"events need flat x and y of one length, not {x.shape} and {y.shape}")
     check_event_count("events", len(x))
-    if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(Events(x, y), size):
-        return Events(x, y)
+    if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(events, size):
+        return events
     pixels, inside = nearest_pixels(np.stack([x, y], -1), size)
-    return Events(*pixels[inside].astype(np.int32).T)
+    x, y = pixels[inside].astype(np.int32).T
+    return Events(x, y, None if events.on is None else events.on[inside])
 
 
 def within(events: Events, size: Size) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Protocol, TypeVar, runtime_checkable
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
@@ -157,7 +158,7 @@ class Segmenter:
         if events is None:
             raise InputError("a gate needs each frame's events, or else it would miss motion")
         recorded = events is not UNRECORDED
-        return in_frame(*events, size) if recorded else UNRECORDED
+        return in_frame(Events(*map(np.asarray, events)), size) if recorded else UNRECORDED
 
 
 def _enlarged(result: FrameResult, size: Size) -> FrameResult:

@@ -15,7 +15,9 @@ def scale_events(events: Events, old: Size, new: Size) -> Events:
     if old == new or not len(events.x):
         return events
     x, y = ((2 * np.arange(n) + 1) * m // (2 * n) for n, m in zip(old, new, strict=True))
-    return Events(x.astype(np.int32)[events.x], y.astype(np.int32)[events.y])
+    scaled = Events(x.astype(np.int32)[events.x], y.astype(np.int32)[events.y], events.on)
+    scaled.unscaled = events.unscaled or (events, old)
+    return scaled
 
 
 def scale_box(box: Box, old: Size, new: Size) -> Box:

@@ -53,7 +53,8 @@ def open_camera_events(path: Path, formats: Formats) -> EventFile:
     def decoded() -> Iterator[Packet]:
         with reading(path, "events", DAMAGED):
             for events in stream:
-                packet = Packet(events["t"].astype(np.int64), events["x"], events["y"])
+                on = events["on"] if formats.polarity else None
+                packet = Packet(events["t"].astype(np.int64), events["x"], events["y"], on)
                 undated = int(packet.t.searchsorted(header.first_time)) if header else 0
                 yield packet.take(slice(undated, None))
 

@@ -1,7 +1,7 @@
 """Each frame's share of a file's events, or `UNRECORDED` where the recording does not cover it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,6 +23,22 @@ class _Interval(NamedTuple):
     packets: list[Packet]  # with `begin <= t < end`
     before: float  # the time of the event before these, or minus infinity
     after: float  # and of the one after
+
+
+class FileSource(NamedTuple):
+    """A file's events, laid over frames."""
+
+    file: EventFile
+    times: Sequence[int]  # of the frames, on the events' clock
+    event_map: Callable[[], EventMap]  # made for each pass, since many files may be open
+
+    def __call__(self) -> "RecordedEvents":
+        return RecordedEvents(self.file, self.times, self.event_map())
+
+    def packets_before(self, frame: int) -> list[Packet]:
+        """Those since the frame before, of which the first has none."""
+        times = self.times[frame - 1 : frame + 1]
+        return next(_intervals(self.file, times)).packets if frame else []
 
 
 class RecordedEvents:
@@ -54,7 +70,7 @@ class RecordedEvents:
     def _is_cut_short(self, interval: _Interval) -> bool:
         """Whether a long silence takes most of the interval, and with it most of its events."""
         begin, end, packets, before, after = interval
-        (start, stop), total, _ = self._file.survey
+        (start, stop), total, *_ = self._file.survey
         length, first, last = end - begin, int(packets[0].t[0]), int(packets[-1].t[-1])
         usual = total * length / max(length, stop - start)
         silent = (first - begin) * (first - before > length) + (end - last) * (

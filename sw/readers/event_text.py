@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.frames import Size
+from segsnn.sw.frames import Size, as_polarities
 from segsnn.sw.readers.options import Formats, TimeUnit
 from segsnn.sw.readers.packets import EventFile, Packet, in_order, survey, whole_pixels
 from segsnn.sw.readers.text import (
@@ -26,16 +26,18 @@ from segsnn.sw.readers.text import (
 from segsnn.sw.readers.times import microseconds, unit_in
 
 PACKET = 2**14  # lines parsed at a time
-POLARITIES = (-1, 0, 1)
 _NAMES = (TIME_NAME, re.compile("^x", re.IGNORECASE), re.compile("^y", re.IGNORECASE))
+_POLARITY_NAME = re.compile(r"(ps?|on|sign)(?![a-z])|pol", re.IGNORECASE)
+_POLARITY_WORDS = {"true": "1", "false": "0", "on": "1", "off": "0", "+": "1", "-": "0"}
 _AS_SPACES = str.maketrans(',;"', "   ")
 
 
 class _Columns(NamedTuple):
     width: int
-    used: list[int]  # t, x and y; and with no header the polarity, which shows a wrong order
+    used: list[int]  # t, x and y
+    polarity: int | None
+    named: bool  # by a header. Otherwise a polarity that is none shows a wrong order.
     unit: TimeUnit | None  # of t, if the header gives it
-    form: str  # for messages
 
 
 def open_text_events(path: Path, formats: Formats) -> EventFile:
@@ -47,17 +49,17 @@ def open_text_events(path: Path, formats: Formats) -> EventFile:
         raise InputError(f"{path} holds no events")
     columns = _columns(table, opening[0])
     stated = formats.time_unit or columns.unit
-    fractions, _ = np.modf(_numbers(path, opening, columns)[0])
+    (times, _, _), _ = _numbers(path, opening, columns)
+    fractions, _ = np.modf(times)
     unit: TimeUnit = stated or ("s" if fractions.any() else "us")
 
     def parsed() -> Iterator[Packet]:
         with open_table(path) as table:
             _, lines = _events(table)
             while some := list(islice(lines, PACKET)):
-                t, x, y = _numbers(path, some, columns)
-                yield Packet(
-                    microseconds(path, t, unit), whole_pixels(path, x), whole_pixels(path, y)
-                )
+                (t, x, y), on = _numbers(path, some, columns)
+                x, y = whole_pixels(path, x), whole_pixels(path, y)
+                yield Packet(microseconds(path, t, unit), x, y, on)
 
     def packets(_since: int) -> Iterator[Packet]:
         return in_order(path, parsed())
@@ -80,21 +82,35 @@ def _columns(table: Table, first: Line) -> _Columns:
     found = [[at for at, name in enumerate(header) if wanted.search(name)] for wanted in _NAMES]
     if all(found):
         used = [places[0] for places in found]
-        return _Columns(width, used, unit_in(header[used[0]]), "as its header names them")
-    form = "t x y p (a header may name another order)"
-    return _Columns(5 if width == 5 else 4, [0, 1, 2, 3], None, form)  # v2e may add a label
+        polarity = next((at for at, name in enumerate(header) if _POLARITY_NAME.match(name)), None)
+        return _Columns(width, used, polarity, True, unit_in(header[used[0]]))
+    return _Columns(5 if width == 5 else 4, [0, 1, 2], 3, False, None)  # v2e may add a label
 
 
-def _numbers(path: Path, lines: list[Line], columns: _Columns) -> NDArray[np.float64]:
-    """The t, x and y of these lines, as rows."""
+def _numbers(
+    path: Path, lines: list[Line], columns: _Columns
+) -> tuple[NDArray[np.float64], NDArray[np.bool] | None]:
+    """The t, x and y of these lines as rows, and their polarities."""
     text = "\n".join(with_points(line.text) for line in lines).translate(_AS_SPACES)
     with suppress(ValueError):
         numbers = np.loadtxt(text.split("\n"), usecols=columns.used, ndmin=2).T
-        even = len(text.split()) == columns.width * len(lines)
-        if even and np.isin(numbers[3:], POLARITIES).all():
-            return np.asarray(numbers[:3])
+        words, at = text.split(), columns.polarity
+        on = None if at is None else _polarities(words[at :: columns.width])
+        if len(words) == columns.width * len(lines) and (columns.named or on is not None):
+            return numbers, on
     line = next((line for line in lines if not _is_event(line, columns)), lines[0])
-    raise InputError(f"{path}: {line} is not numbers {columns.form}")
+    form = "t x y p (a header may name another order)"
+    raise InputError(
+        f"{path}: {line} is not numbers {'as its header names them' if columns.named else form}"
+    )
+
+
+def _polarities(words: list[str]) -> NDArray[np.bool] | None:
+    try:
+        values = {word: float(_POLARITY_WORDS.get(word.lower(), word)) for word in set(words)}
+    except ValueError:
+        return None
+    return as_polarities(np.array([values[word] for word in words]))
 
 
 def _is_event(line: Line, columns: _Columns) -> bool:
@@ -102,4 +118,4 @@ def _is_event(line: Line, columns: _Columns) -> bool:
     found = fields(line.text)
     if len(found) != columns.width or not set(columns.used) <= set(numeric_columns(line.text)):
         return False
-    return all(float(found[column]) in POLARITIES for column in columns.used[3:])
+    return columns.named or _polarities(found[3:4]) is not None

@@ -1,6 +1,6 @@
 """Events on a frame's pixels: mapped there from a sensor's, or simulated from the frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -9,13 +9,27 @@ from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import Events, Pixels, Size, nearest_pixels, within
-from segsnn.sw.readers.packets import Packet
+from segsnn.sw.readers.packets import Packet, joined
+from segsnn.sw.scaling import scale_events
 
 CONTRAST = 0.2  # the change of log intensity that makes one simulated event
 DARK_LEVEL = 8  # grey levels added before the logarithm, as a sensor's dark current is
 
+EventMap = Callable[[Sequence[Packet]], Events]  # from a sensor's pixels to a frame's
 
-class EventMap:
+
+def scaling_map(source: Path, sensor: Size, frame: Size) -> EventMap:
+    """For a sensor and a frame that show the same view."""
+
+    def scaled(packets: Sequence[Packet]) -> Events:
+        events = joined(packets)
+        _check_on_sensor(source, events, sensor)
+        return scale_events(events, sensor, frame)
+
+    return scaled
+
+
+class Rectifier:
     """Takes a sensor's events to a frame's pixels, with one look-up an event."""
 
     _OUTSIDE = 0xFFFF
@@ -28,28 +42,32 @@ class EventMap:
         pixels[~inside] = self._OUTSIDE
         self._table = (pixels @ [1, 0x10000]).astype(np.uint32)  # x and y in one word
 
-    @classmethod
-    def scaling(cls, source: Path, sensor: Size, frame: Size) -> "EventMap":
-        """For a sensor and a frame that show the same view."""
-        centres = ((np.arange(n) + 0.5) * m / n - 0.5 for n, m in zip(sensor, frame, strict=True))
-        return cls(source, np.stack(np.meshgrid(*centres), -1), frame)
-
     def __call__(self, packets: Sequence[Packet]) -> Events:
         """A packet at a time, so that the temporaries stay in the cache."""
-        width, height = self._sensor
         mapped, count = np.empty((2, sum(len(each.t) for each in packets)), np.uint16), 0
-        for _, x, y in packets:
-            if not within(Events(x, y), self._sensor):
-                raise InputError(
-                    f"{self._source}: events lie from x = {x.min()} to {x.max()} and from "
-                    f"y = {y.min()} to {y.max()}, outside a {width}x{height} sensor"
-                )
-            places = np.multiply(y, width, dtype=np.int32, casting="unsafe")
+        polarities = []
+        for _, x, y, on in packets:
+            _check_on_sensor(self._source, Events(x, y), self._sensor)
+            places = np.multiply(y, self._sensor[0], dtype=np.int32, casting="unsafe")
             words = self._table.take(np.add(places, x, places, casting="unsafe"))
-            words = words[words != self._OUTSIDE * 0x10001]
+            inside = words != self._OUTSIDE * 0x10001
+            words = words[inside]
             end = count + len(words)
             mapped[0, count:end], mapped[1, count:end], count = words, words >> 16, end
-        return Events(*mapped[:, :count])
+            if on is not None:
+                polarities.append(on[inside])
+        x, y = mapped[:, :count]
+        known = packets and len(polarities) == len(packets)
+        return Events(x, y, np.concatenate(polarities) if known else None)
+
+
+def _check_on_sensor(source: Path, events: Events, sensor: Size) -> None:
+    if not within(events, sensor):
+        (x, y), (width, height) = events, sensor
+        raise InputError(
+            f"{source}: events lie from x = {x.min()} to {x.max()} and from "
+            f"y = {y.min()} to {y.max()}, outside a {width}x{height} sensor"
+        )
 
 
 class EventSimulator:
@@ -67,6 +85,8 @@ class EventSimulator:
             self._reference = level
         steps = np.trunc(level - self._reference)
         self._reference += steps
-        y, x = np.nonzero(steps)
-        counts = np.abs(steps[y, x]).astype(np.intp)
-        return Events(x.astype(np.uint16).repeat(counts), y.astype(np.uint16).repeat(counts))
+        places = np.flatnonzero(steps != 0)
+        signed = steps.take(places)
+        each = np.arange(len(places)).repeat(np.abs(signed).astype(np.intp))
+        y, x = np.divmod(places.astype(np.int32), level.shape[1])
+        return Events(x.astype(np.uint16)[each], y.astype(np.uint16)[each], (signed > 0)[each])

@@ -37,11 +37,12 @@ def check_choice(name: str, value: object) -> None:
 class Formats:
     """The keywords of `open_recordings` of the same names."""
 
-    bit_depth: int | None
-    sensor_size: tuple[int, int] | None
-    time_unit: TimeUnit | None
-    frame_time_unit: TimeUnit | None
-    encoding: Encoding | None
+    bit_depth: int | None = None
+    sensor_size: tuple[int, int] | None = None
+    time_unit: TimeUnit | None = None
+    frame_time_unit: TimeUnit | None = None
+    encoding: Encoding | None = None
+    polarity: bool = True
 
     def __post_init__(self) -> None:
         for name in _CHOICES:

@@ -1,6 +1,6 @@
 """A file of events as packets in order of time, whatever its format."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.frames import Size
+from segsnn.sw.frames import NO_EVENTS, POLARITY_FORMS, Events, Size
 
 JITTER = 1000  # microseconds by which an event may be stored after later ones
 
@@ -19,15 +19,18 @@ class Packet(NamedTuple):
     t: NDArray[np.int64]  # microseconds
     x: NDArray[np.integer]
     y: NDArray[np.integer]
+    on: NDArray[np.bool] | None  # None where the polarities are missing, unreadable or unwanted
 
     def take(self, which: slice | NDArray) -> "Packet":
-        return Packet(self.t[which], self.x[which], self.y[which])
+        on = None if self.on is None else self.on[which]
+        return Packet(self.t[which], self.x[which], self.y[which], on)
 
 
 class Survey(NamedTuple):
     span: tuple[int, int]  # the first and last event's time
     events: int
     reach: Size  # the smallest sensor that holds them
+    has_polarity: bool
 
 
 class EventFile(NamedTuple):
@@ -36,6 +39,13 @@ class EventFile(NamedTuple):
     survey: Survey
     size: Size | None  # of the sensor, where the file tells
     presumed_unit: str | None  # of its times, where the file does not tell
+
+    def check_polarity(self) -> None:
+        if not self.survey.has_polarity:
+            raise InputError(
+                f"{self.path} does not give each event's polarity as {POLARITY_FORMS}, "
+                "and a model that reads events needs it"
+            )
 
 
 def in_order(path: Path, packets: Iterable[Packet]) -> Iterator[Packet]:
@@ -53,14 +63,23 @@ def in_order(path: Path, packets: Iterable[Packet]) -> Iterator[Packet]:
 
 
 def survey(path: Path, packets: Iterable[Packet]) -> Survey:
-    first, last, events, width, height = None, 0, 0, 0, 0
-    for t, x, y in packets:
+    first, last, events, width, height, has_polarity = None, 0, 0, 0, 0, True
+    for t, x, y, on in packets:
+        has_polarity &= on is not None
         first, last = int(t[0]) if first is None else first, int(t[-1])
         events += len(t)
         width, height = max(width, int(x.max()) + 1), max(height, int(y.max()) + 1)
     if first is None:
         raise InputError(f"{path} holds no events")
-    return Survey((first, last), events, (width, height))
+    return Survey((first, last), events, (width, height), has_polarity)
+
+
+def joined(packets: Sequence[Packet]) -> Events:
+    if not packets:
+        return NO_EVENTS
+    _, xs, ys, ons = zip(*packets, strict=True)
+    on = None if any(each is None for each in ons) else np.concatenate(ons)
+    return Events(np.concatenate(xs), np.concatenate(ys), on)
 
 
 def whole_pixels(path: Path, places: NDArray) -> NDArray[np.integer]:

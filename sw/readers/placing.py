@@ -48,7 +48,7 @@ def place_on_frame(file: EventFile, given: Size | None, frame: Size) -> Size:
 
 def _seems_smaller(file: EventFile, frame: Size) -> bool:
     """Whether the events keep to the top left, as those of a sensor smaller than the frame do."""
-    (first, last), events, reach = file.survey
+    (first, last), events, reach, _ = file.survey
     if events < ENOUGH_EVENTS or reach == frame:
         return False
     least, most = sorted(np.divide(reach, frame))

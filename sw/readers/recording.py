@@ -24,9 +24,9 @@ from segsnn.sw.frames import (
 )
 from segsnn.sw.readers import dsec
 from segsnn.sw.readers.cameras import FILE_TYPES, aedat_footage, open_camera_events
-from segsnn.sw.readers.coverage import RecordedEvents
+from segsnn.sw.readers.coverage import FileSource
 from segsnn.sw.readers.event_text import open_text_events
-from segsnn.sw.readers.events import EventMap, EventSimulator
+from segsnn.sw.readers.events import EventMap, EventSimulator, Rectifier, scaling_map
 from segsnn.sw.readers.files import check_not_a_stream
 from segsnn.sw.readers.footage import Footage, Loader
 from segsnn.sw.readers.hdf5 import open_hdf5_events
@@ -159,6 +159,7 @@ def open_recordings(
     time_unit: TimeUnit | None = None,
     frame_time_unit: TimeUnit | None = None,
     encoding: Encoding | None = None,
+    polarity: bool = True,
 ) -> list[Recording]:
     """Open a video, an image, a folder of images, an AEDAT4 file, or each DSEC sequence there.
 
@@ -166,7 +167,8 @@ def open_recordings(
     All that can be checked without decoding the frames is checked now. `events=None` reads none.
     `times` names a file of the frames' times on the events' clock. The rest say what files may
     not: the `bit_depth` of pixels stored in 16 bits, the events' `sensor_size`, `time_unit` and
-    `encoding`, and the `frame_time_unit` of `times`.
+    `encoding`, and the `frame_time_unit` of `times`. `polarity=False` saves reading what only a
+    model of events needs.
     """
     path = Path(path)
     if not path.exists():
@@ -182,6 +184,7 @@ def open_recordings(
         time_unit=time_unit,
         frame_time_unit=frame_time_unit,
         encoding=encoding,
+        polarity=polarity,
     )
     request = _Request(frames, size, fit, events, Path(times) if times else None, formats)
     sequences = dsec.find_sequences(path) if path.is_dir() else []
@@ -194,6 +197,11 @@ def open_recordings(
             f"{Option('events')} and {Option('times')} fit one sequence, but {path} holds several"
         )
     return [_open_dsec(sequence, request) for sequence in sequences]
+
+
+def open_sequence(sequence: dsec.DsecSequence) -> Recording:
+    """All its frames, with its own events."""
+    return _open_dsec(sequence, _Request(ALL_FRAMES, None, False, "own", None, Formats()))
 
 
 def _open_dsec(sequence: dsec.DsecSequence, request: _Request) -> Recording:
@@ -222,7 +230,7 @@ def _open_dsec(sequence: dsec.DsecSequence, request: _Request) -> Recording:
     return _with_events(
         recording,
         file,
-        lambda: EventMap(events, positions(), dsec.VIEW_SIZE),
+        lambda: Rectifier(events, positions(), dsec.VIEW_SIZE),
         time_file,
         formats,
     )
@@ -246,7 +254,7 @@ def _open_plain(path: Path, request: _Request) -> Recording:
         )
     first = next(footage.loaders(indices))()
     sensor = place_on_frame(file, formats.sensor_size, size_of(first))
-    event_map = partial(EventMap.scaling, events, sensor, size_of(resize(first, request.size)))
+    event_map = partial(scaling_map, events, sensor, size_of(resize(first, request.size)))
     return _with_events(recording, file, event_map, request.times, formats)
 
 
@@ -302,4 +310,4 @@ def _with_events(
         doubt_unit=bool(time_file) and not formats.frame_time_unit,
     )
     chosen = [times[index] for index in recording.indices]
-    return replace(recording, event_source=lambda: RecordedEvents(file, chosen, event_map()))
+    return replace(recording, event_source=FileSource(file, chosen, event_map))
