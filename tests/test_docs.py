@@ -1,7 +1,6 @@
 """The commands on the docs' pages, run on generated data and cut short."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -9,11 +8,11 @@ from PIL import Image
 
 from segsnn.sw.cli import build_parser, main
 from segsnn.sw.datasets.layouts import DSEC_SPLITS
+from tests.pages import DOCS, ROOT, commands, section
 from tests.sw.datasets.scenes import write_backbone, write_dsec, write_folder, write_pairs
-from tests.sw.helpers import write_video
+from tests.sw.helpers import write_images, write_video
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 SHORTER = {
     "run": "--frames :2",
     "eval": "--frames :1",
@@ -23,27 +22,32 @@ SHORTER = {
 }
 
 
-def commands(page):
-    """Each command's words after `segsnn`, without those in brackets."""
-    text = page.read_text("utf-8").replace("\\\n", "")
-    lines = re.findall(r"(?m)^(?:    |torchrun .* )?segsnn ([a-z-]+(?: .*)?)$", text)
-    plain = (re.sub(r"\[.*?\]", "", line).replace("BOARD", "ulx3s-85f") for line in lines)
-    return [shlex.split(line, comments=True) for line in plain if not re.match(r"\w+s ", line)]
+def commands_of(page):
+    return commands(page.read_text("utf-8"))
 
 
 def test_every_command_is_one_that_the_program_takes():
-    found = [words for page in PAGES for words in commands(page)]
+    found = [words for page in PAGES for words in commands_of(page)]
     assert len(found) > 30
     for words in found:
         build_parser().parse_args(words)
 
 
+def test_the_first_commands_of_the_page_on_usage(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "drive.mp4")
+    write_images(tmp_path / "images", ["a.png", "b.png"])
+    Path("images.txt").write_text("0.01 images/a.png\n0.05 images/b.png\n")
+    Path("events.txt").write_text("".join(f"0.0{i} {8 * i - 1} {5 * i} 1\n" for i in range(1, 7)))
+    video, davis = commands(section("usage.md"))
+    for words in (video, davis):
+        assert main([*words, "--frames", ":2"]) == 0
+        assert len(list(Path("result/masks").iterdir())) == 2 and Path("result/video.mp4").exists()
+
+
 @pytest.mark.parametrize(
     "page",
-    [
-        "README.md",
-        *(f"docs/{name}.md" for name in ("gates", "paper", "training", "datasets", "model-card")),
-    ],
+    ["README.md", *(f"docs/{name}.md" for name in ("gates", "paper", "training", "model-card"))],
 )
 def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -64,24 +68,40 @@ def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.setattr("segsnn.sw.teacher.backbone.PATCHES", 48)
     monkeypatch.setattr("segsnn.sw.teacher.teacher.CLASSIFIER_STEPS", 200)
     names = {"unlabelled": "footage"}
-    assert commands(ROOT / page)
-    for words in commands(ROOT / page):
+    assert commands_of(ROOT / page)
+    for words in commands_of(ROOT / page):
         shorter = SHORTER[words[0]].split()
         assert main([*(names.get(word, word) for word in words), *shorter]) == 0, words
 
 
-def test_links_between_pages_lead_to_a_file_and_a_heading():
-    links = [
-        (page.parent / target if target else page, heading)
-        for page in PAGES
-        for target, heading in re.findall(
-            r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")
-        )
-    ]
-    assert len(links) > 50
-    for path, heading in links:
-        assert path.exists()
-        if heading:
-            titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8").lower())
-            anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
-            assert heading in anchors, path
+def anchors(page):
+    """What GitHub makes of the page's headings."""
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+    titles = re.findall(r"(?m)^#+ (.*)", prose.lower())
+    return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", DOCS / "example.ipynb"], ids=lambda page: page.name
+)
+def test_links_lead_to_a_file_and_a_heading(page):
+    links = re.findall(r"\]\((?!https://)([^#)]*)#?([^)]*)\)", page.read_text("utf-8"))
+    assert links
+    for target, heading in links:
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not heading or anchors(path).count(heading) == 1, f"{target}#{heading}"
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+    table = readme.read_text("utf-8").partition("## Documentation")[2]
+    assert [page.name for page in pages if f"(docs/{page.name})" not in table] == []
+
+
+def test_the_files_that_pages_and_source_name_exist():
+    folders = ("boards", "golden", "hw", "sim", "sw", "tests")
+    named = re.compile(rf"(?<![\w/])(?:docs|{'|'.join(folders)})/[\w/-]+\.(?:py|md|v|ipynb)\b")
+    for file in (*PAGES, *(each for name in folders for each in (ROOT / name).rglob("*.py"))):
+        for name in named.findall(file.read_text("utf-8")):
+            assert (ROOT / name).exists(), f"{file} names {name}"

@@ -1,4 +1,4 @@
-"""The words of `segsnn compile`, as docs/commands.md lays them out.
+"""The words of `segsnn compile`, as docs/integration.md lays them out.
 
 They start with a description for the firmware to read. It is a `LOAD` of a table that no core has,
 so that the file can be sent whole.

@@ -15,6 +15,7 @@ from segsnn.boards.ethernet import Address
 from segsnn.boards.top import design_files
 from segsnn.hw.limits import CORES
 from segsnn.sw.cli import main
+from tests.pages import commands, section
 from tests.stand_in import StandIn
 from tests.sw.link.faults import slow
 
@@ -110,16 +111,17 @@ def test_emulate_names_a_port_in_use(capsys):
 
 def test_flash_finds_the_revision_and_defaults_to_sram(tools, tmp_path, monkeypatch, capsys):
     tools.fmax["core_clk"] = (BOARDS["ecpix5-85f"].clock_hz / 1e6, 200)
-    assert main(["build", "ecpix5-85f"]) == 0
+    build, flash, *_ = commands(section("boards.md"))
+    assert main(build) == 0
     assert main(["flash", ULX3S, "--build", "build/ecpix5-85f"]) == 2
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert main(["flash", "ecpix5-85f"]) == 1
+    assert main(flash) == 1
     assert "apt install openfpgaloader" in capsys.readouterr().err
 
     (tmp_path / "openFPGALoader").write_text('#!/bin/sh\ntest "$2" = ecpix5 -a -f "$4"\n')
     (tmp_path / "openFPGALoader").chmod(0o755)
     for options, target in (([], "--write-sram"), (["--persistent"], "--write-flash")):
-        assert main(["flash", "ecpix5-85f", "--json", *options]) == 0
+        assert main([*flash, "--json", *options]) == 0
         assert json.loads(capsys.readouterr().out)["command"][1:4] == ["--board", "ecpix5", target]
     assert main(["flash", "ecpix5-85f", "--programmer", "ecpix5_r03"]) == 1
 

@@ -4,7 +4,6 @@ import gc
 import json
 import re
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -16,10 +15,10 @@ from segsnn.hw.limits import CORES
 from segsnn.sim.emulator import EmulatedBoard, serving
 from segsnn.sw.cli import main
 from segsnn.sw.link import connect
+from tests.pages import example, section
 from tests.stand_in import Conversation, StandIn
 
-PAGE = (Path(__file__).parents[2] / "docs/boards.md").read_text("utf-8")
-(EXAMPLE,) = re.findall(r"(?s)```python\n(.*?)```", PAGE)
+EXAMPLE = example(section("boards.md", "Adding a board"))
 
 
 @pytest.fixture

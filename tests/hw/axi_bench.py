@@ -1,4 +1,4 @@
-"""cocotb tests of the exported Verilog, through the pipe that docs/axi.md shows."""
+"""cocotb tests of the exported Verilog, through the pipe that docs/integration.md shows."""
 
 import itertools
 import logging
@@ -17,12 +17,12 @@ from segsnn.sim.bench import PERIOD_NS
 from segsnn.sw.device.driver import Accelerator, identify
 from tests.hw.ports import bench, with_gaps_and_stalls
 from tests.networks import assert_fires, conv, random_model, scene
-from tests.sim.pages import example
+from tests.pages import example, section
 
 LIMITS = replace(CORES["small"], weight_words=160, ring_lines=200, score_words=64)
 SHAPE = [conv("stem", "", 8, stride=2), conv("a", "stem", 24, stride=2), conv("scores", "a", 5)]
 PAGE = {}
-exec(example("axi.md"), PAGE)
+exec(example(section("integration.md", "Driving it from Python")), PAGE)
 segment = bridge(PAGE["segment"])
 
 

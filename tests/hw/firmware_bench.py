@@ -1,4 +1,4 @@
-"""Runs the C of docs/commands.md against the exported Verilog. It imports nothing of segsnn.
+"""Runs the C of docs/integration.md against the exported Verilog, with nothing of segsnn.
 
 FOLDER has that C as `firmware.so`, and `NAME.bin` with its frames in `NAME.npy`. What the firmware
 makes of each goes to `results.json`.

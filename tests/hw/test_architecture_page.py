@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from segsnn.hw.limits import CORES
 from segsnn.sw.compiler import Program
 from segsnn.sw.compiler.rings import plan_rings
 from tests.networks import STEM, conv, random_model
+from tests.pages import DOCS
 
-PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
+PAGE = (DOCS / "architecture.md").read_text("utf-8")
 
 
 def test_the_example_s_lines_and_words():

@@ -12,7 +12,7 @@ from segsnn.sw.cli import main
 from tests.hw.axi_bench import SHAPE
 from tests.hw.test_axi import DEPTHS, export
 from tests.networks import assert_fires, random_model
-from tests.sim.pages import example
+from tests.pages import example, section
 from tests.sw.firmware.c import CC, needs_a_c_compiler
 
 PORTS_IN_C = """
@@ -56,7 +56,8 @@ def coloured(luma, chroma, columns):
 
 @needs_a_c_compiler
 def test_the_docs_firmware_gets_the_golden_masks_and_counters(tmp_path):
-    (tmp_path / "firmware.c").write_text(example("commands.md", "c") + PORTS_IN_C)
+    firmware = example(section("integration.md", "Firmware"), "c")
+    (tmp_path / "firmware.c").write_text(firmware + PORTS_IN_C)
     library = ["-shared", "-fPIC", "firmware.c", "-o", "firmware.so"]
     subprocess.run([*CC, *library], cwd=tmp_path, check=True)
 

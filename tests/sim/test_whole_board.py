@@ -13,6 +13,8 @@ from segsnn.sw.api import Gating, Segmenter
 from segsnn.sw.cli import main
 from segsnn.sw.link import Session
 from tests.networks import conv, random_model, scene
+from tests.pages import commands, section
+from tests.sw.helpers import write_video
 from tests.sw.link.faults import FaultyTransport, malformed_samples, slow
 
 SHAPE = [  # which fits every board's core
@@ -27,6 +29,15 @@ SHAPE = [  # which fits every board's core
 @functools.cache
 def emulated(name):
     return EmulatedBoard(BOARDS[name])
+
+
+def test_the_first_run_of_the_page_on_boards(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "drive.mp4")
+    (_, board), *_, run = commands(section("boards.md"))
+    with serving(emulated(board)) as url:
+        run[run.index("--device") + 1] = url
+        assert main([*run, "--frames", ":2", "--model", "small", "--verify"]) == 0
 
 
 @pytest.mark.parametrize("regions", [10, pytest.param(1000, marks=slow)])

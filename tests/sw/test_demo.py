@@ -3,15 +3,13 @@
 import doctest
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from segsnn.sw.cli import main
+from tests.pages import DOCS
 from tests.sw.helpers import report, write_images, write_sequence
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_demo_is_verified_reuses_regions_and_shows_a_street(out):
@@ -35,5 +33,5 @@ def test_the_simulator_needs_no_torch(tmp_path, out):
 def test_the_examples_of_the_python_api(tmp_path, monkeypatch):
     write_sequence(tmp_path / "dsec", "interlaken_00_c")
     monkeypatch.chdir(tmp_path)
-    results = doctest.testfile(str(ROOT / "docs/python-api.md"), module_relative=False)
+    results = doctest.testfile(str(DOCS / "python-api.md"), module_relative=False)
     assert results.attempted and not results.failed

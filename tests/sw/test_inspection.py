@@ -1,7 +1,5 @@
 import re
-import shlex
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +18,7 @@ from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.training.work import engine_cycles
 from tests.golden.test_integer import mixed_model
 from tests.networks import conv, random_model, scene
+from tests.pages import commands, example, section
 
 IMAGE = scene(np.random.default_rng(0), 64, 48)
 
@@ -85,13 +84,14 @@ def test_a_file_s_text_cannot_drive_the_terminal(inspect, capsys):
     assert output.count(r"\x1b]0;é\x07\r\n\x9b\u202e") == 5
 
 
-def test_the_examples_of_the_model_format(segsnn, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/model-format.md").read_text("utf-8")
+def test_the_examples_of_the_page_on_models(segsnn, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(IMAGE).save("street.png")
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    lines = re.findall(r"^segsnn (.*)", page, re.M)
-    plain, measured = (segsnn(*shlex.split(line, comments=True)) for line in lines)
+    exec(example(section("models.md")), {})
+    exec(example(section("models.md", "Arithmetic")), names := {})
+    assert names["result"].mask.all()
+    inspections = commands(section("models.md", "Looking inside a model"))
+    plain, measured = (segsnn(*words) for words in inspections)
     assert plain["classes"] == ["dark", "bright"] and measured["work"]["layers"]["stem"]["spikes"]
 
 

@@ -24,6 +24,7 @@ from segsnn.sw.compiler import Program
 from segsnn.sw.demo import demo_recording
 from segsnn.sw.device import PIXEL_FORMATS
 from segsnn.sw.link import Session, connect
+from tests import pages
 from tests.networks import SHAPES, random_model, scene
 from tests.sw.helpers import noise, small_model, write_images, write_sequence
 from tests.sw.link.faults import FaultyTransport
@@ -96,8 +97,13 @@ def test_the_pins_are_no_faster_than_the_wire_and_wait_for_the_host(bench):
         assert 1e3 / later["frames_per_s"] < 0.75 * alone  # two frames share one wait
 
 
-def test_a_frame_s_whole_time_has_the_host_s_the_link_s_and_the_core_s(bench):
-    result = bench("frame", "sizes", "--core", "full", "--reaction", 50)
+def test_a_frame_s_whole_time_has_the_host_s_the_link_s_and_the_core_s(
+    bench, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write_images(tmp_path / "camvid/val", ["a.png", "b.png"])
+    ((_, *documented),) = pages.commands(pages.section("performance.md"))
+    result = bench("sizes", *documented, "--core", "full", "--reaction", 50)
     (size,) = result["simulated"]["sizes"]
     assert (size["core"], size["MHz"], size["model"]) == ("full", 137.5, "small")
     rows = [row for row in result["simulated"]["frame"] if row["device"] == "ecpix5-85f"]

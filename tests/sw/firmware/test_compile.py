@@ -1,7 +1,6 @@
 """`segsnn compile`. tests/hw/test_firmware.py runs its files on the gateware."""
 
 import re
-import shlex
 import subprocess
 import zlib
 from dataclasses import replace
@@ -12,6 +11,7 @@ import pytest
 
 from segsnn.golden.model_file import save_model
 from tests.notebook_pages import with_odd_names
+from tests.pages import commands, section
 from tests.sw.firmware.c import CC, needs_a_c_compiler
 from tests.sw.helpers import small_model
 
@@ -43,11 +43,11 @@ def test_the_description_is_as_the_docs_lay_it_out(segsnn, model_file, tmp_path)
     assert report["layers"] == ["stem", "middle", "scores"]
 
 
-def test_the_pages_command_and_the_defaults(segsnn, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/commands.md").read_text()
+def test_the_pages_commands_and_the_defaults(segsnn, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (command,) = re.findall(r"(?m)^    segsnn (.*)", page)
-    segsnn(*shlex.split(command))
+    for command in commands(section("integration.md")):
+        segsnn(*command)
+    assert "module segsnn_axis" in Path("rtl/segsnn_axis.v").read_text()
     assert "uint32_t segsnn_model[]" in Path("model.h").read_text()
     segsnn("compile", "--out", "drive.bin")
     assert np.fromfile("drive.bin", "<u4")[14:18].tolist() == [640, 440, 0, 0x50000000 + 211_200]

@@ -2,7 +2,6 @@
 
 import doctest
 import re
-import shlex
 import subprocess
 import sys
 from contextlib import closing
@@ -27,11 +26,12 @@ from segsnn.sw.nir.importer import import_nir
 from segsnn.sw.nir.running import run_graph
 from segsnn.sw.nir.settings import Original
 from tests.networks import assert_fires, assert_matches_golden
+from tests.pages import DOCS, commands
 from tests.sw.nir import graphs, trained
 
 pytestmark = pytest.mark.filterwarnings("ignore:nirtorch:DeprecationWarning")
 
-PAGE = Path(__file__).parents[3] / "docs/nir.md"
+PAGE = DOCS / "nir.md"
 STEPS = 4
 IMAGES, LABELS = trained.scenes(0, 32)
 SETTINGS = {"time_steps": STEPS, "mean": trained.MEAN, "std": trained.STD}
@@ -54,13 +54,8 @@ def folder(network, tmp_path, monkeypatch):
             Image.fromarray(array).save(f"{name}/{index}.png")
 
 
-def commands():
-    text = PAGE.read_text("utf-8").replace("\\\n", "")
-    return [shlex.split(line, comments=True) for line in re.findall(r"^segsnn (.*)", text, re.M)]
-
-
 def test_trained_in_snntorch_and_run_on_the_gateware(network, folder, segsnn):
-    report, run, *_ = (segsnn(*command) for command in commands())
+    report, run, *_ = (segsnn(*command) for command in commands(PAGE.read_text("utf-8")))
     assert report["agreement"]["pixels"] > 99 and report["agreement"]["given_masks"] > 99
     assert all(layer["shared"] > 93 for layer in report["agreement"]["layers"].values())
     assert (run["runs"][0]["device"], run["runs"][0]["verified"]) == ("sim", True)
