@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,17 @@ from torch import Tensor
 
 from segsnn.golden.arithmetic import Inference
 from segsnn.golden.errors import InputError
-from segsnn.golden.model import MAX_CLASSES, PIXEL_OFFSET, Layer, Model
+from segsnn.golden.inputs import SpikeInput
+from segsnn.golden.model import (
+    CLASSIFIER_SCORE_LIMIT,
+    INPUT,
+    MAX_CLASSES,
+    PIXEL_OFFSET,
+    Layer,
+    Model,
+    decay_shifts,
+    neuron_grid,
+)
 
 # oneDNN's x86 kernels. Those for other processors requantise, and so round.
 _BYTE_KERNELS = torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -25,24 +36,30 @@ _CORNERS = list(product((slice(-1), slice(1, None)), repeat=2))
 
 
 class IntegerNetwork:
-    """Runs a `Model` on RGB uint8 arrays of shape [height, width, 3]."""
+    """Runs a `Model` on RGB uint8 arrays of shape [height, width, 3], or on its `Spikes`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._steps = [_step(layer, model.time_steps) for layer in model.layers]
+        self._steps = [_step(layer, model) for layer in model.layers]
         self._reader = {name: layer for layer in model.layers for name in layer.sources}  # last
 
     def __call__(self, image: NDArray[np.uint8]) -> Inference:
         counts, scores = self._run(image, _spikes_at_each_place)
-        layers = self.model.layers
+        model = self.model
+        spikes = {name: int(count.sum()) for name, count in counts.items()}
+        read = {name: _pooled(count, model.pools[name]) for name, count in counts.items()}
+        if model.classifies:
+            read[INPUT] = image.sum((0, 1), np.float64)
+            mask = scores.argmax(0).astype(np.uint8)
+        else:
+            mask = upsample_argmax(scores, model.scale, *image.shape[:2])
         return Inference(
-            mask=upsample_argmax(scores, self.model.scale, *image.shape[:2]),
+            mask=mask,
             scores=scores,
-            spikes={name: int(count.sum()) for name, count in counts.items()}
-            | {layers[-1].name: 0},
+            spikes=spikes | {model.layers[-1].name: 0},
             synaptic_ops={
-                layer.name: sum(_synaptic_ops(layer, counts[source]) for source in layer.sources)
-                for layer in layers
+                layer.name: sum(_synaptic_ops(layer, read[n]) for n in layer.inputs if n in read)
+                for layer in model.layers
             },
         )
 
@@ -62,36 +79,68 @@ class IntegerNetwork:
         self, image: NDArray[np.uint8], record: Callable[[Tensor], NDArray]
     ) -> tuple[dict[str, NDArray], NDArray[np.int32]]:
         """What `record` makes of each layer's spikes, and the scores."""
-        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-            raise InputError(
-                f"an image must be uint8 [height, width, 3], not {image.dtype} {list(image.shape)}"
-            )
-        pixels = torch.from_numpy(image.copy())[None].permute(0, 3, 1, 2)
+        given = self._as_tensor(image)
         trains: dict[str, Tensor] = {}
         records = {}
         for layer, step in zip(self.model.layers, self._steps, strict=True):
-            first, *others = [trains[name] for name in layer.sources] or [pixels]
+            first, *others = [trains[name] for name in layer.sources] or [given]
             output = step(sum(others, first))  # MAX_LAYERS keeps the sum within a byte
             # Memory that is used again stays in the cache.
             trains = {name: t for name, t in trains.items() if self._reader.get(name) is not layer}
             if layer.threshold is not None:
-                trains[layer.name], records[layer.name] = output, record(output)
+                records[layer.name] = record(output)
+                # Sums of pooled layers may pass a byte, and a classifier convolves floats anyway.
+                read = output.float() if self.model.classifies else output
+                trains[layer.name] = _pooled(read, layer.pool)
+        if self.model.classifies:
+            output = output.clamp(-CLASSIFIER_SCORE_LIMIT, CLASSIFIER_SCORE_LIMIT - 1)
         return records, output.to(torch.int32).contiguous().numpy()
 
+    def _as_tensor(self, image: NDArray[np.uint8]) -> Tensor:
+        if isinstance(self.model.input, SpikeInput):
+            self.model.input.check(image, self.model.time_steps)
+            return torch.from_numpy(image.astype(np.float32))
+        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+            raise InputError(
+                f"an image must be uint8 [height, width, 3], not {image.dtype} {list(image.shape)}"
+            )
+        return torch.from_numpy(image.copy())[None].permute(0, 3, 1, 2)
 
-def _step(layer: Layer, time_steps: int) -> Callable[[Tensor], Tensor]:
+
+def _pooled(spikes: Any, side: int) -> Any:
+    first, *others = (spikes[..., y::side, x::side] for y, x in np.ndindex(side, side))
+    return sum(others, first)
+
+
+def _step(layer: Layer, model: Model) -> Callable[[Tensor], Tensor]:
     """From a layer's input to its spikes or, for the last layer, to the scores."""
-    if layer.threshold is None:
-        currents = _convolution(layer, layer.bias)
-        return lambda inputs: currents(inputs).sum(0)
-    if time_steps == 1:
+    plain = layer.unit == 1 and not model.classifies
+    if plain and layer.threshold is not None and model.time_steps == 1:
         # For integers, current >= threshold is current - threshold + 1 clamped to 0..1.
         return _convolution(layer, layer.bias - layer.threshold.astype(float) + 1, clamp=True)
-    currents = _convolution(layer, layer.bias)
-    threshold = _as_float(layer.threshold)[:, None, None]
-    return lambda inputs: _fire(
-        currents(inputs).expand(time_steps, -1, -1, -1), threshold, layer.leak_shift
-    ).to(torch.uint8)
+    offset = 0 if layer.sources or model.classifies else PIXEL_OFFSET
+    currents = _convolution(layer, layer.bias) if plain else _general_convolution(layer, offset)
+    if layer.threshold is None:
+        return lambda inputs: currents(inputs).sum(0).div_(layer.unit).floor_()
+    return lambda inputs: _fire(currents(inputs).expand(model.time_steps, -1, -1, -1), layer)
+
+
+def _general_convolution(layer: Layer, offset: int) -> Callable[[Tensor], Tensor]:
+    """`arithmetic.currents` in float32, for the options that `_convolution` lacks."""
+    weight, bias = (
+        layer.unit * _as_float(layer.weight),
+        _as_float(layer.voltage_bias)[:, None, None],
+    )
+    reach, (top, left) = layer.dilation * (layer.kernel // 2), layer.origin
+
+    def currents(inputs: Tensor) -> Tensor:
+        rows, columns = neuron_grid(layer, *inputs.shape[2:])
+        padded = F.pad(inputs.float() - offset, (reach - left, reach, reach - top, reach))
+        sums = F.conv2d(padded, weight, None, layer.stride, 0, layer.dilation)[..., :rows, :columns]
+        sums[: 1 if layer.bias_once else None] += bias
+        return sums
+
+    return currents
 
 
 def _convolution(
@@ -155,15 +204,26 @@ def _as_float(array: NDArray[np.number]) -> Tensor:
     return torch.from_numpy(array.astype(np.float32, order="C"))
 
 
-def _fire(currents: Tensor, threshold: Tensor, leak_shift: int) -> Tensor:
-    spikes = torch.empty_like(currents)
-    voltage = currents[0]
-    for step in range(len(currents)):
-        if step:
-            kept = torch.floor(voltage * 0.5**leak_shift) * (1 - spikes[step - 1])
-            voltage = kept + currents[step]
-        torch.ge(voltage, threshold, out=spikes[step])
-    return spikes
+def _fire(currents: Tensor, layer: Layer) -> Tensor:
+    threshold = layer.unit * torch.tensor(layer.arrays["threshold"]).long()[:, None, None]
+    # Subtracting a threshold far below zero can take a voltage past 32 bits.
+    steps = currents.to(torch.int64 if layer.subtracts else torch.int32)
+    spikes = torch.empty_like(steps, dtype=torch.bool)
+    voltage = torch.zeros_like(steps[0])
+    for current, fired, shift in zip(
+        steps, spikes, decay_shifts(layer.decay, len(steps)), strict=True
+    ):
+        voltage += current
+        torch.ge(voltage, threshold, out=fired)
+        if shift:
+            voltage -= voltage >> shift
+        elif layer.leak_shift:
+            voltage >>= layer.leak_shift
+        if layer.subtracts:
+            voltage -= threshold * fired
+        else:
+            voltage *= ~fired
+    return spikes.view(torch.uint8)
 
 
 def _spikes_at_each_place(train: Tensor) -> NDArray[np.float64]:
@@ -179,13 +239,16 @@ def _spikes_at_each_place(train: Tensor) -> NDArray[np.float64]:
 def _synaptic_ops(layer: Layer, counts: NDArray[np.float64]) -> int:
     """The weights that `counts` [rows, columns] of spikes add to neurons that exist."""
     shape = layer.kernel, layer.stride, layer.dilation
-    rows, columns = (_taps_that_land(*shape, side) for side in counts.shape)
+    axes = zip(layer.origin, neuron_grid(layer, *counts.shape), counts.shape, strict=True)
+    rows, columns = (_taps_that_land(*shape, *axis) for axis in axes)
     return int(np.einsum("rc,c", counts, columns) @ rows) * layer.channels
 
 
 @lru_cache(256)
-def _taps_that_land(kernel: int, stride: int, dilation: int, side: int) -> NDArray[np.float64]:
+def _taps_that_land(
+    kernel: int, stride: int, dilation: int, origin: int, neurons: int, side: int
+) -> NDArray[np.float64]:
     """For each position along one side of the input, how many outputs read it."""
     offsets = (np.arange(kernel) - kernel // 2) * dilation
-    read = np.arange(0, side, stride)[:, None] + offsets
+    read = origin + stride * np.arange(neurons)[:, None] + offsets
     return np.bincount(read[(read >= 0) & (read < side)], minlength=side).astype(np.float64)

@@ -25,6 +25,16 @@ _LENGTH_BYTES = 8  # a safetensors file opens with the length of its header
 _HEADER_KEY = "segsnn"
 _DTYPES = {"weight": "int8", "bias": "int32", "threshold": "int32"}
 _LAYER_NUMBERS = ("stride", "dilation", "leak_shift")
+# These are written only where they are not at their defaults.
+_LAYER_OPTIONS = {
+    "reset": str,
+    "decay": int,
+    "origin": tuple,
+    "size": tuple,
+    "pool": int,
+    "fine_bias": bool,
+    "bias_once": bool,
+}
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -39,6 +49,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "layers": [
             {"name": layer.name, "sources": layer.sources}
             | {key: int(getattr(layer, key)) for key in _LAYER_NUMBERS}
+            | {key: getattr(layer, key) for key in layer.changed(*_LAYER_OPTIONS)}
             for layer in model.layers
         ],
         "provenance": dict(model.provenance),
@@ -49,7 +60,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
             stored = tensors[f"{layer.name}.{part}"] = array.astype(_DTYPES[part], order="C")
             if not np.array_equal(stored, array):
                 raise InputError(f"layer {layer.name!r}: {part} does not fit {_DTYPES[part]}")
-    data = safetensors.numpy.save(tensors, {_HEADER_KEY: json.dumps(header)})
+    data = safetensors.numpy.save(tensors, {_HEADER_KEY: json.dumps(header, default=int)})
     _check_size(len(data), data[:_LENGTH_BYTES])
     with atomic_write(Path(path)) as partial:
         partial.write_bytes(data)
@@ -132,7 +143,7 @@ def _build(header: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Model:
 def _input(entry: dict[str, Any]) -> ModelInput:
     if (kind := _field(entry, "kind", str)) not in INPUTS:
         raise InputError(f"the input is {kind!r}, not one of {', '.join(INPUTS)}")
-    return INPUTS[kind](**{f.name: _field(entry, f.name, int) for f in fields(INPUTS[kind])})
+    return INPUTS[kind](**{f.name: _field(entry, f.name, f.type) for f in fields(INPUTS[kind])})
 
 
 def _layer(entry: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Layer:
@@ -145,10 +156,15 @@ def _layer(entry: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Layer:
         if array is not None and array.dtype != _DTYPES[part]:
             raise InputError(f"layer {name!r}: {part} is {array.dtype}, not {_DTYPES[part]}")
     numbers = {key: _field(entry, key, int) for key in _LAYER_NUMBERS}
-    return Layer(name=name, sources=_items(entry, "sources", str), **arrays, **numbers)
+    options: dict[str, Any] = {
+        key: _items(entry, key, int) if kind is tuple else _field(entry, key, kind)
+        for key, kind in _LAYER_OPTIONS.items()
+        if key in entry
+    }
+    return Layer(name=name, sources=_items(entry, "sources", str), **arrays, **numbers, **options)
 
 
-def _field(record: object, key: str, kind: type) -> Any:
+def _field(record: object, key: str, kind: Any) -> Any:
     if not isinstance(record, dict) or type(record.get(key)) is not kind:
         raise InputError(f"{key!r} is missing from the header, or is not of type {kind.__name__}")
     return record[key]

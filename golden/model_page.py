@@ -29,6 +29,7 @@ def diagram(model: Model) -> Image.Image:
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(13)
     rows = {layer.name: row for row, layer in enumerate(model.layers)}
     scales, most = layer_scales(model.layers), max(layer.channels for layer in model.layers)
+    sizes = [row[LAYER_HEADINGS.index("size")] for row in model.layer_rows()]
     for row, layer in enumerate(model.layers):
         y, scale = ROW * row + ROW // 2, scales[layer.name]
         for source in layer.sources:
@@ -37,6 +38,6 @@ def diagram(model: Model) -> Image.Image:
             draw.arc((WIDEST_ARC - reach, y - ROW * apart, WIDEST_ARC + reach, y), 90, 270, "grey")
         end = WIDEST_ARC + LONGEST_BAR * layer.channels // most
         draw.rectangle((WIDEST_ARC, y - 7, end, y + 7), BAR_COLOURS.get(scale, "silver"))
-        label = f"{printable(layer.name)}: {layer.channels} at 1/{scale}"
+        label = f"{printable(layer.name)}: {layer.channels} at {sizes[row]}"
         draw.text((end + 6, y), label, "black", font, anchor="lm")
     return image

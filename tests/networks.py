@@ -7,9 +7,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from segsnn.golden.arithmetic import fire
+from segsnn.golden.arithmetic import currents, fire, pooled, spikes_of
+from segsnn.golden.inputs import SpikeInput
 from segsnn.golden.integer import IntegerNetwork
-from segsnn.golden.model import Layer, Model
+from segsnn.golden.model import INPUT, Layer, Model
 from segsnn.hw.limits import CORES
 
 
@@ -123,13 +124,81 @@ def random_model(shape, rng, time_steps=1, rate=0.2):
     return model_of([*layers[:-1], replace(scores, weight=weight, threshold=None)], time_steps)
 
 
-def model_of(layers, time_steps=1):
+def spiking(name, sources, channels, kernel=3, **options):
+    """A layer of `random_classifier`, with any of `Layer`'s options."""
+    return name, tuple(sources.split()), channels, kernel, {"leak_shift": 0} | options
+
+
+def random_spikes(rng, reads, time_steps, rate=0.15):
+    """Spikes whose rate differs from channel to channel and from call to call."""
+    rates = 2 * rate * rng.random((reads.shape[0], 1, 1))
+    return (rng.random((time_steps, *reads.shape)) < rates).astype(np.uint8)
+
+
+def random_classifier(shape, rng, reads, time_steps):
+    """Random weights, with thresholds that make the neurons gather several steps' currents."""
+    layers, maps = [], {INPUT: random_spikes(rng, reads, time_steps).astype(np.int64)}
+    for name, sources, channels, kernel, options in shape:
+        inputs = sum(maps[source] for source in sources or [INPUT])
+        weight = rng.integers(-7, 8, (channels, inputs.shape[1], kernel, kernel), np.int8)
+        weight *= rng.random(weight.shape) < 60 / (weight[0].size * max(len(sources), 1))
+        zeros = np.zeros(channels, np.int32)
+        layer = Layer(
+            name=name, sources=sources, weight=weight, bias=zeros, threshold=None, **options
+        )
+        sums = currents(layer, inputs) / layer.unit
+        spread = int(sums.std()) + 1
+        bias = spread * rng.random(channels) / 2 - sums.mean((0, 2, 3))
+        bias = (bias * (layer.unit if layer.fine_bias else 1)).round().astype(np.int32)
+        threshold = rng.integers(spread, 2 * spread + 1, channels, np.int32)
+        layer = replace(layer, bias=bias, threshold=threshold)
+        maps[name] = pooled(spikes_of(layer, inputs), layer.pool)
+        layers.append(layer)
+    return model_of([*layers[:-1], replace(layers[-1], threshold=None)], time_steps, input=reads)
+
+
+def random_classifier_shape(rng, lanes=32):
+    """A `SpikeInput` and layers down to 1x1, with every option of `Layer` drawn at random."""
+    rows, columns = rng.integers(3, 15, 2).tolist()
+    levels = int(rng.choice([1, 4, 5, 8, 9, lanes + 1]))
+    reads = SpikeInput(width=columns, height=rows, levels=levels)
+    shape, sources = [], ""
+    while (rows, columns) != (1, 1) or not shape:
+        stride = int(rng.integers(1, 3))
+        origin = tuple(int(rng.integers(min(side, 2))) for side in (rows, columns))
+        most = [
+            len(range(o, side, stride)) for o, side in zip(origin, (rows, columns), strict=True)
+        ]
+        size = tuple(max(side - int(rng.integers(3)), 1) for side in most)
+        pool = int(rng.integers(1, 3)) if min(size) > 1 else 1
+        twins = int(rng.integers(1, 3))
+        channels = int(rng.integers(4, lanes + 1 if twins > 1 else 2 * lanes))
+        names = [f"layer{len(shape) + twin}" for twin in range(twins)]
+        for name in names:
+            neurons = [
+                {"leak_shift": int(rng.integers(3))},
+                {"reset": "subtract", "fine_bias": bool(rng.integers(2))},
+                {"decay": int(rng.integers(1, 49)), "fine_bias": bool(rng.integers(2))},
+                {"decay": int(rng.integers(1, 49)), "reset": "subtract"},
+            ][rng.integers(4)]
+            place = {"stride": stride, "origin": origin, "size": size, "pool": pool}
+            kernel, once = int(rng.choice([1, 3, 3])), bool(rng.random() < 0.3)
+            shape.append(
+                spiking(name, sources, channels, kernel, bias_once=once, **place, **neurons)
+            )
+        sources, (rows, columns) = " ".join(names), (side // pool for side in size)
+    classes, fine = int(rng.integers(2, lanes + 1)), bool(rng.integers(2))
+    return reads, [*shape, spiking("scores", sources, classes, 1, fine_bias=fine)]
+
+
+def model_of(layers, time_steps=1, **options):
     count = layers[-1].channels
     return Model(
         layers=tuple(layers),
         classes=tuple(f"class{i}" for i in range(count)),
         colours=tuple((i, i, i) for i in range(count)),
         time_steps=time_steps,
+        **options,
     )
 
 
