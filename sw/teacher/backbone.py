@@ -21,10 +21,14 @@ class Backbone:
 
     def __init__(self, name: str, device: torch.device) -> None:
         with needs_extra("teacher", "a teacher", packages="transformers"):
-            from transformers import AttentionInterface, Dinov2Model
+            from transformers import AttentionInterface, AutoConfig, Dinov2Model
         AttentionInterface.register("head_by_head", _attend_head_by_head)
         attention = "head_by_head" if device.type == "cpu" else "sdpa"
         try:
+            # Another kind would load all the same, with random weights for those that it lacks.
+            kind = AutoConfig.from_pretrained(name, trust_remote_code=False).model_type
+            if kind != "dinov2":
+                raise ValueError(f"it is a {kind}, not a dinov2")
             loaded = Dinov2Model.from_pretrained(
                 name, use_safetensors=True, attn_implementation=attention
             )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ from tqdm import tqdm
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.datasets.labelled import Dataset
-from segsnn.sw.frames import resize
+from segsnn.sw.frames import Frame, resize
 from segsnn.sw.readers import dsec
 from segsnn.sw.readers.files import list_folder
 from segsnn.sw.readers.images import list_images
-from segsnn.sw.readers.recording import open_recordings
+from segsnn.sw.readers.recording import Recording, open_recordings
 from segsnn.sw.readers.video import VIDEO_SUFFIXES
 from segsnn.sw.scoring.confusion import Confusion
 from segsnn.sw.teacher.folder import TaughtFolder
@@ -39,13 +40,13 @@ def label_footage(
     """Label with the classes of the first source, or resume the same job."""
     like = sources[0].dataset
     recordings = [
-        (above + recording.name, recording)
+        _with_prefix(recording, above)
         for above, path in _inputs(footage, skipped=out.resolve())
         for recording in open_recordings(
             path, frames=frames, events=None, bit_depth=bit_depth, fit=True
         )
     ]
-    names = [f"{prefix}_{name}" for prefix, recording in recordings for name in recording.names]
+    names = [name for recording in recordings for name in recording.names]
     if not names:
         raise InputError(f"{footage} holds no images or videos, at any depth")
     for name, count in Counter(map(str.casefold, names)).most_common(1):
@@ -64,11 +65,10 @@ def label_footage(
             teacher.fit(sources)
             folder.save_decoder(teacher.decoder)
         resumed_at = sum(map(folder.has, names))
-        decoded = (frame for _, recording in recordings for frame in recording)
-        bar = tqdm(decoded, "teacher: labelling", len(names), disable=None)
-        for name, frame in zip(names, bar, strict=True):
-            if not folder.has(name):
-                folder.add(name, frame.pixels, teacher.label(frame.pixels))
+        frames_left = (each for recording in recordings for each in _unlabelled(recording, folder))
+        bar = tqdm(frames_left, "teacher: labelling", len(names), initial=resumed_at, disable=None)
+        for frame in bar:
+            folder.add(frame.name, frame.pixels, teacher.label(frame.pixels))
         folder.complete()
     return Outcome(len(names), resumed_at, _score(teacher, like))
 
@@ -83,6 +83,19 @@ def _inputs(path: Path, skipped: Path, above: str = "") -> Iterator[tuple[str, P
         leads_back = entry.resolve() in (skipped, here, *here.parents)
         if (entry.is_dir() or entry.suffix.lower() in VIDEO_SUFFIXES) and not leads_back:
             yield from _inputs(entry, skipped, f"{above}{here.name}_")
+
+
+def _with_prefix(recording: Recording, above: str) -> Recording:
+    """With frames whose names differ from those of other recordings."""
+    names = [f"{above}{recording.name}_{name}" for name in recording.footage.names]
+    return replace(recording, footage=recording.footage._replace(names=names))
+
+
+def _unlabelled(recording: Recording, folder: TaughtFolder) -> Iterator[Frame]:
+    """Only the stretch from the first such frame to the last is read."""
+    if places := [place for place, name in enumerate(recording.names) if not folder.has(name)]:
+        stretch = replace(recording, indices=recording.indices[places[0] : places[-1] + 1])
+        yield from (frame for frame in stretch if not folder.has(frame.name))
 
 
 def _score(teacher: Teacher, dataset: Dataset) -> float | None:

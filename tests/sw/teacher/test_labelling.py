@@ -82,6 +82,22 @@ def test_a_stopped_run_ends_as_an_unbroken_one(segsnn, label, folder, tmp_path, 
     assert masks_in(out) == resumed
 
 
+def test_a_resumed_run_reads_only_the_frames_that_are_left(segsnn, label, tmp_path, out):
+    segsnn(*label, "--out", out)
+    whole = masks_in(out)
+    (out / "masks/footage_000001.png").unlink()
+    for done in tmp_path.glob("footage/00000[02].*"):
+        done.write_bytes(b"")
+    assert segsnn(*label, "--out", out)["resumed_at"] == 2
+    assert masks_in(out) == whole
+
+
+def test_a_backbone_of_another_kind_is_refused(segsnn, label, tmp_path, out):
+    config = tmp_path / "backbone/config.json"
+    config.write_text(config.read_text().replace('"dinov2"', '"dinov2_with_registers"'))
+    assert "is a dinov2_with_registers" in segsnn.refused(*label, "--out", out)
+
+
 def test_two_frames_of_one_name_are_refused(segsnn, label, tmp_path, out):
     write_pairs(tmp_path / "footage/a_b", tmp_path / "footage/a/b", 1)
     assert "2 frames would be named footage_a_b_000000" in segsnn.refused(*label, "--out", out)
