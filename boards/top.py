@@ -53,6 +53,10 @@ class Board:
         platform = self.platform()
         if not isinstance(platform, LatticeECP5Platform) or platform.family != "ecp5":
             raise InputError(f"platform must have an ECP5, and {type(platform).__name__} has none")
+        size = platform.device[-3:]
+        parts = [part for part in platform._nextpnr_device_options if part.endswith(size)]
+        if self.timed_as not in (None, *parts):
+            raise InputError(f"timed_as must be one of {', '.join(parts)}, not {self.timed_as!r}")
         pll_dividers(round(platform.default_clk_frequency), self.clock_hz)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers
+from segsnn.sw.cli.values import whole_number
 
 if TYPE_CHECKING:
     from segsnn.boards.top import Board
@@ -21,7 +22,9 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument("--synth-only", action="store_true", help="stop after Yosys")
     parser.add_argument("--ip", type=_ip, help="the board's IPv4 address (default: 192.168.77.2)")
     parser.add_argument("--mac", type=_mac, help="its MAC address (default: 02:53:4e:4e:00:01)")
-    parser.add_argument("--seed", type=_seed, help="for placement (default: the board's own)")
+    parser.add_argument(
+        "--seed", type=whole_number(0, 999_999_999), help="for placement (default: the board's own)"
+    )
     parser.set_defaults(run=run)
 
 
@@ -65,12 +68,6 @@ def _mac(text: str) -> int:
             f"{text!r} is not six hex bytes, of which the first is even"
         )
     return int(re.sub("[:-]", "", text), 16)
-
-
-def _seed(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 999999999")
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:

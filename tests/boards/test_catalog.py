@@ -69,6 +69,7 @@ def test_a_file_may_start_from_a_supported_board_and_be_saved_on_windows(board_f
         ("75_000_000", "124_000_000", "the nearest clock_hz is 125000000"),
         ('"serial"', '"usb"', "transport must be"),
         ('("ulx3s",)', '"ulx3s"', "programmers must be a tuple"),
+        ("Board(\n", 'Board(timed_as="LFE5U-85F",\n', "timed_as must be one of LFE5U-45F"),
         ("platform=ULX3S_45F_Platform", "platform=object", "must have an ECP5"),
         ("    clock_hz=75_000_000,\n", "", "clock_hz"),
     ],
