@@ -7,7 +7,7 @@ from amaranth import Array, Cat, Const, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.core.core import Core
+from segsnn.hw.core.core import START_LATENCY, Core
 from segsnn.hw.core.messages import Activity
 from segsnn.hw.gate.gate import Gate
 from segsnn.hw.lib.loader import Load
@@ -15,7 +15,7 @@ from segsnn.hw.lib.parts import Queue, delayed, register
 from segsnn.hw.limits import Limits
 from segsnn.hw.protocol import VERSION, Header, Opcode, Reply
 
-SETTLE_CYCLES = 16  # for a command's last word to take effect before the next command starts
+SETTLE_CYCLES = START_LATENCY  # also enough for a command's last word to take effect
 
 
 class Accelerator(wiring.Component):
@@ -26,6 +26,7 @@ class Accelerator(wiring.Component):
     busy      a command is running
     activity  what each engine does, for a profile in simulation
 
+    A command waits for the last one's reply, except for a `SEGMENT` that the core can overlap.
     A reset of `RESET_CYCLES` ends any command. The host then loads the tables again.
     """
 
@@ -71,7 +72,7 @@ class Accelerator(wiring.Component):
         m.d.comb += [core.load.eq(load), gate.load.eq(load), gate.records.payload.eq(words.head)]
         pixels.push(load.word, delayed(m, to_core))
 
-        # Only one command runs at a time, so only one of these is ever valid.
+        # Only one kind of command runs at a time, so only one of these is ever valid.
         identity = stream.Signature(Reply).create()
         reply = Signal(Reply)
         sources = (core.replies, gate.replies, identity)
@@ -82,31 +83,40 @@ class Accelerator(wiring.Component):
         sent = delayed(m, reply_room & Cat(source.valid for source in sources).any())
         sent_reply = delayed(m, reply)
         replies.push(sent_reply, sent)
-        answered = Signal()
-        with m.If(sent & sent_reply.last):
-            m.d.sync += answered.eq(1)
+        owed, asks = Signal(range(3)), Signal()  # replies
+        m.d.sync += owed.eq(owed + delayed(m, asks) - delayed(m, sent & sent_reply.last))
+        overlaps = core.takes_next & (header.opcode == Opcode.SEGMENT)
+        may_start = delayed(m, (owed == 0) | ((owed == 1) & overlaps))
 
         counter = register(range(SETTLE_CYCLES))
         with m.FSM() as fsm:
             with m.State("HEADER"):
                 m.d.comb += words.pop.eq(1)
-                m.d.sync += [header.eq(words.head), first.eq(1), answered.eq(0), counter.eq(0)]
+                m.d.sync += [header.eq(words.head), first.eq(1), counter.eq(0)]
                 with m.If(words.valid):
+                    m.next = "LOOK"
+            with m.State("LOOK"):
+                m.next = "WAIT"
+            with m.State("WAIT"):
+                with m.If(may_start):
                     m.next = "DECODE"
             with m.State("DECODE"):
                 m.d.sync += remaining.eq(header.count - 1)
                 with m.Switch(header.opcode):
                     with m.Case(Opcode.IDENTIFY):
+                        m.d.comb += asks.eq(1)
                         m.next = "IDENTIFY"
                     with m.Case(Opcode.LOAD):
                         m.next = "LOAD"
                     with m.Case(Opcode.EVENTS):
                         m.next = "EVENTS"
                     with m.Case(Opcode.DECIDE):
+                        m.d.comb += asks.eq(1)
                         m.next = "DECIDE"
                     with m.Case(Opcode.SEGMENT):
+                        m.d.comb += asks.eq(1)
                         m.d.sync += core.start.eq(1)
-                        m.next = "PIXELS"
+                        m.next = "START"
                     with m.Default():
                         m.next = "HEADER"
             with m.State("IDENTIFY"):
@@ -120,7 +130,7 @@ class Accelerator(wiring.Component):
                 with m.If(reply_room):
                     m.d.sync += counter.eq(counter + 1)
                     with m.If(last):
-                        m.next = "ANSWER"
+                        m.next = "HEADER"
             with m.State("LOAD"):
                 m.d.comb += accepting.eq(1)
                 m.d.sync += load.valid.eq(body)
@@ -134,17 +144,15 @@ class Accelerator(wiring.Component):
                 m.d.comb += accepting.eq(1)
                 with m.If(remaining[-1]):
                     m.d.sync += gate.decide.valid.eq(1)
-                    m.next = "ANSWER"
+                    m.next = "HEADER"
             with m.State("PIXELS"):
                 m.d.comb += [accepting.eq(pixel_room), to_core.eq(body & pixel_room)]
                 with m.If(remaining[-1]):
-                    m.next = "ANSWER"
-            with m.State("ANSWER"):
-                with m.If(answered):
                     m.next = "HEADER"
-            with m.State("SETTLE"):
-                m.d.sync += counter.eq(counter + 1)
-                with m.If(counter == SETTLE_CYCLES - 1):
-                    m.next = "HEADER"
-        m.d.sync += self.busy.eq(~fsm.ongoing("HEADER"))
+            for state, then in (("START", "PIXELS"), ("SETTLE", "HEADER")):
+                with m.State(state):
+                    m.d.sync += counter.eq(counter + 1)
+                    with m.If(counter == SETTLE_CYCLES - 1):
+                        m.next = then
+        m.d.sync += self.busy.eq(~fsm.ongoing("HEADER") | (owed != 0))
         return m

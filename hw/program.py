@@ -35,10 +35,6 @@ MAX_COLUMNS = MAX_WIDTH // 2
 ROW_BITS = MAX_ROWS.bit_length()
 COLUMN_BITS = (MAX_COLUMNS + MAX_DILATION).bit_length()
 
-# A task's progress counts its rows, and jumps to FINISHED after the last one.
-PROGRESS_BITS = ROW_BITS + 1
-FINISHED = 2**PROGRESS_BITS - 1
-
 ZERO_WORD = 0  # of the weight memory, which a scanner with no spike reads
 BIAS_ROW, THRESHOLD_ROW = 0, 1  # the kernel rows that hold these, at a task's `parameter_word`
 READOUT_CLUSTER = 0  # the one that is wired to the upsampler
@@ -46,6 +42,8 @@ READOUT_CLUSTER = 0  # the one that is wired to the upsampler
 NEURON_PAUSE = 3  # cycles between two time steps of one neuron
 RULE_OFFSET_BITS = 6
 MAX_RING_ROWS = 2 ** (RULE_OFFSET_BITS - 1) - 2  # so that a rule's offset can span a ring
+PROGRESS_BITS = RULE_OFFSET_BITS  # of a task's count of rows: no rule spans more, so it may wrap
+REGION_NUMBER_BITS = 2  # a task is in one of two regions, or waits for a third
 MAX_RULE_ENTRIES = 512
 TASK_STRIDE = 8  # words from one task's entry to the next
 STEM_WEIGHT_OFFSET = 2 ** (STEM_WEIGHT_BITS - 1)  # they are stored unsigned
@@ -125,8 +123,9 @@ def rules_per_entry(limits: Limits) -> int:
 def rule_entry_layout(limits: Limits) -> data.StructLayout:
     """A task's rules take one entry or several in a row.
 
-    A rule holds it back until `done[other] << other_shift >= (row << own_shift) + offset`. One
-    of all zeros but for the task's own number thus keeps it to one job at a time.
+    A rule holds it back until `done[other] << other_shift >= (row << own_shift) + offset`, or
+    until the other task has finished the region. One of all zeros but for the task's own number
+    thus keeps it to one job at a time.
     """
     rule = data.StructLayout(
         {
@@ -168,6 +167,8 @@ class Region(data.Struct):
     pixel_step: MAX_SCALE_SHIFT  # the width of a pixel, in sixteenths of a score cell
     four_score_rows: 1  # else two
     form: PixelForm
+    sends_scores: 1
+    overlaps: 1  # the next region may start in this one's tail
 
 
 class StemNeuron(data.Struct):

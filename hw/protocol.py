@@ -4,11 +4,12 @@ A command is a `Header` and `count` more words. A reply is a run of words, the f
 marked `last`. Commands run in order, and replies leave in the order of their commands.
 """
 
+from amaranth import signed
 from amaranth.lib import data, enum
 
-from segsnn.hw.limits import MAX_CLASSES, MAX_HEIGHT, MAX_WIDTH
+from segsnn.hw.limits import MAX_CLASSES, MAX_HEIGHT, MAX_WIDTH, SCORE_BITS
 
-VERSION = 3
+VERSION = 4
 COUNT_BITS = 31
 
 ClassId = range(MAX_CLASSES)
@@ -78,3 +79,9 @@ class Run(data.Struct):
 
     class_id: ClassId
     length: range(MAX_WIDTH * MAX_HEIGHT + 1)
+
+
+# On request a reply has each `Score` too, by row, column and class, mixed in among the runs. Then
+# the runs have this bit set: they are fewer, and a link carries small words for less.
+RUN_MARK_BIT = 31
+Score = signed(SCORE_BITS)

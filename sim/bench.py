@@ -164,7 +164,12 @@ class CocotbPipe:
                 ended += payloads[-1] >> 32
             return payloads
 
-        return split_replies(resume(with_timeout)(transfer(), self._limit_ns, "ns"), replies)
+        whole, rest = split_replies(resume(with_timeout)(transfer(), self._limit_ns, "ns"))
+        if len(whole) != replies or rest.size:
+            raise RuntimeError(
+                f"the accelerator sent more than the {replies} replies that were due"
+            )
+        return whole
 
     def close(self) -> None:
         """The simulation ends with the test."""

@@ -1,6 +1,9 @@
 """The accelerator's Verilog under Verilator, behind a link that never stalls."""
 
+import itertools
 import math
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +21,11 @@ QUIET_LIMIT = 2_000_000  # cycles with no word moved; a whole frame takes fewer
 _SLICE = 20_000  # cycles between Python's chances to handle Ctrl-C
 
 
-def split_replies(payloads: ArrayLike, expected: int) -> list[bytes]:
-    """Cut `Reply` payloads into the bytes of exactly `expected` replies."""
+def split_replies(payloads: ArrayLike) -> tuple[list[bytes], NDArray[np.uint64]]:
+    """Cut `Reply` payloads into the bytes of whole replies, and the payloads that are left."""
     values = np.asarray(payloads, np.uint64)
-    *replies, rest = np.split(values.astype("<u4"), np.flatnonzero(values >> 32) + 1)
-    if len(replies) != expected or rest.size:
-        raise RuntimeError(f"the accelerator sent more than the {expected} replies that were due")
-    return [reply.tobytes() for reply in replies]
+    *replies, rest = np.split(values, np.flatnonzero(values >> 32) + 1)
+    return [reply.astype("<u4").tobytes() for reply in replies], rest
 
 
 def accelerator_verilog(limits: Limits) -> str:
@@ -45,7 +46,7 @@ def clock_of(limits: Limits) -> int:
 class SimulatedPipe:
     """A pipe to `Accelerator(limits)`, or to the given Verilog with the same ports.
 
-    With `waveform`, closing the pipe writes that FST file. With `cycle_limit`, an exchange that
+    With `waveform`, closing the pipe writes that FST file. With `cycle_limit`, a call that
     takes longer fails.
     """
 
@@ -68,7 +69,9 @@ class SimulatedPipe:
         self._simulation.call("reset", RESET_CYCLES)
         self._engines = limits.engines
         self._profile = np.zeros((MAX_ENGINES, MAX_TASKS, len(EngineState)), np.int64)
-        self.tail_cycles = 0  # from the last exchange's last command word to its last reply word
+        self._owed: deque[list[bytes]] = deque()  # where each reply that is due will go
+        self._partial = np.empty(0, np.uint64)
+        self.tail_cycles = 0  # since the last command word was taken
 
     def take_profile(self) -> NDArray[np.int64]:
         """Cycles by engine, task and `EngineState`, of the regions since the last call."""
@@ -76,30 +79,53 @@ class SimulatedPipe:
         return profile[: self._engines]
 
     def exchange(self, commands: bytes, replies: int) -> list[bytes]:
+        return self.submit(commands, replies)()
+
+    def submit(self, commands: bytes, replies: int) -> Callable[[], list[bytes]]:
+        """Simulate until the last word is taken. The function goes on until the replies are whole.
+
+        No time passes between calls, as with a host that takes none.
+        """
+        due: list[bytes] = []
+        self._owed += [due] * replies
+        self._advance(np.frombuffer(commands, "<u4"), 0)
+
+        def collect() -> list[bytes]:
+            if len(due) < replies:
+                last = max(place for place, each in enumerate(self._owed) if each is due)
+                self._advance(np.empty(0, np.uint32), last + 1)
+            return due
+
+        return collect
+
+    def _advance(self, words: NDArray[np.uint32], replies: int) -> None:
+        """Until all the words are taken and that many more replies have ended."""
+        progress = np.array([0, replies, 0, self.tail_cycles], np.int64)
         try:
-            return self._exchange(np.frombuffer(commands, "<u4"), replies)
+            for cycles in itertools.count(_SLICE, _SLICE):
+                buffer = np.empty(_SLICE, np.uint64)
+                count = self._simulation.call(
+                    "advance", words, words.size, buffer, _SLICE, progress, self._profile
+                )
+                self._deliver(buffer[:count])
+                sent, replies_left, quiet_cycles, self.tail_cycles = progress.tolist()
+                if sent == words.size and replies_left <= 0:
+                    return
+                if quiet_cycles > QUIET_LIMIT or cycles > self._cycle_limit:
+                    raise RuntimeError(
+                        f"the simulated accelerator is stuck: in {cycles:,} cycles it took "
+                        f"{sent} of {words.size} words, and {len(self._owed)} replies are missing"
+                    )
         except BaseException:
             self.close()  # or the rest of a command that was cut short would swallow the next
             raise
 
-    def _exchange(self, words: NDArray[np.uint32], replies: int) -> list[bytes]:
-        progress = np.array([0, replies, 0, 0], np.int64)
-        payloads = []
-        while True:
-            buffer = np.empty(_SLICE, np.uint64)
-            count = self._simulation.call(
-                "advance", words, words.size, buffer, _SLICE, progress, self._profile
-            )
-            payloads.append(buffer[:count].copy())
-            sent, replies_left, quiet_cycles, self.tail_cycles = progress.tolist()
-            if sent == words.size and replies_left <= 0:
-                return split_replies(np.concatenate(payloads), replies)
-            if quiet_cycles > QUIET_LIMIT or len(payloads) * _SLICE > self._cycle_limit:
-                raise RuntimeError(
-                    f"the simulated accelerator is stuck: in {len(payloads) * _SLICE:,} cycles "
-                    f"it took {sent} of {words.size} words, "
-                    f"and {replies_left} replies are missing"
-                )
+    def _deliver(self, payloads: NDArray[np.uint64]) -> None:
+        replies, self._partial = split_replies(np.concatenate([self._partial, payloads]))
+        if len(replies) + bool(self._partial.size) > len(self._owed):
+            raise RuntimeError("the accelerator sent more replies than were due")
+        for reply in replies:
+            self._owed.popleft().append(reply)
 
     def close(self) -> None:
         self._simulation.close()

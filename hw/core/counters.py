@@ -3,10 +3,15 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux
-from amaranth.lib import data
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from segsnn.hw.core.messages import completion_layout, most_job_operations, most_job_spikes
+from segsnn.hw.core.messages import (
+    completion_layout,
+    most_job_operations,
+    most_job_spikes,
+    region_is_odd,
+)
 from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.parts import Ram, always_ready, delayed
 from segsnn.hw.limits import Limits
@@ -15,13 +20,17 @@ from segsnn.hw.program import MAX_ROWS
 READ_LATENCY = 2
 
 
+def counter_of(task: Any, odd_region: Any) -> Any:
+    """A model whose regions overlap has at most half of the tasks, and takes the halves in turn."""
+    return Cat(task[:-1], task[-1] | odd_region)
+
+
 class Counters(Block):
     """Adds up each task's operations and spikes over a region.
 
-    clears       a task whose counts start again
     completions  jobs that have ended; those of one task lie at least four cycles apart
-    task         whose counts to read, between completions
-    counts       those of `task`, READ_LATENCY cycles later
+    take         a counter to read and clear, in a cycle with no completion
+    counts       those that were taken READ_LATENCY cycles ago
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -33,9 +42,8 @@ class Counters(Block):
         )
         super().__init__(
             limits,
-            clears=In(always_ready(limits.task_bits)),
             completions=In(always_ready(completion_layout(limits))),
-            task=In(limits.task_bits),
+            take=In(stream.Signature(limits.task_bits)),
             counts=Out(counts),
         )
 
@@ -43,15 +51,18 @@ class Counters(Block):
         m = Module()
         ram = Ram(m, self.counts.shape(), self.limits.tasks)
         arriving, arrives = self.completions.payload, self.completions.valid
-        read_task = delayed(m, Mux(arrives, arriving.ticket.task, self.task))
-        m.d.comb += self.counts.eq(delayed(m, ram.read(read_task)))
+        m.d.comb += self.take.ready.eq(~arrives)
+        ticket = arriving.ticket
+        counter = delayed(
+            m, Mux(arrives, counter_of(ticket.task, region_is_odd(ticket)), self.take.payload)
+        )
+        m.d.comb += self.counts.eq(delayed(m, ram.read(counter)))
 
         added, adds = delayed(m, arriving, READ_LATENCY), delayed(m, arrives, READ_LATENCY)
-        clears = self.clears.valid
         sums = [
-            delayed(m, Mux(clears, 0, self.counts[name] + added[name]), shape=field.shape)
+            delayed(m, Mux(adds, self.counts[name] + added[name], 0), shape=field.shape)
             for name, field in self.counts.shape()
         ]
-        written_task = delayed(m, Mux(clears, self.clears.payload, added.ticket.task))
-        ram.write(written_task, Cat(sums), delayed(m, clears | adds))
+        writes = delayed(m, arrives | self.take.valid, READ_LATENCY + 1)
+        ram.write(delayed(m, counter, READ_LATENCY), Cat(sums), writes)
         return m

@@ -11,7 +11,7 @@ from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather, words_in
 from segsnn.hw.lib.parts import BLOCK_RAM_LATENCY, Ram, always_ready, delayed, register
 from segsnn.hw.limits import Limits
-from segsnn.hw.program import FINISHED, TASK_STRIDE, task_layout, unit_count
+from segsnn.hw.program import ROW_BITS, TASK_STRIDE, task_layout, unit_count
 from segsnn.hw.protocol import Target
 
 WRAP_LATENCY = 2
@@ -35,7 +35,7 @@ class Dispatcher(Block):
     """Reads the chosen task's entry, and finds its rows in their rings.
 
     load    fills the table of tasks
-    choice  a task, its next row and a unit; no other may follow before `unit`
+    choice  a task, where it stands and a unit; no other may follow before `unit`
     job     valid while a bit of `unit` is set
     unit    the unit that must take `job`, for one cycle
 
@@ -61,7 +61,8 @@ class Dispatcher(Block):
         m.d.sync += self.unit.eq(Mux(delayed(m, complete, LINE_LATENCY), choice.unit, 0))
 
         geometry = task.geometry
-        centre_row = Mux(geometry.strided, choice.row << 1, choice.row)
+        own_row, last_row = self._row(m, choice, task)
+        centre_row = Mux(geometry.strided, own_row << 1, own_row)
         reach = Mux(geometry.pointwise, 0, geometry.dilation)
         for scanner, row in enumerate((centre_row - reach, centre_row, centre_row + reach)):
             held_row = delayed(m, row)
@@ -74,12 +75,14 @@ class Dispatcher(Block):
             m.d.sync += line.eq(task.source.base + offset)
         m.d.sync += [
             job.out_line.eq(task.sink.base + self._offset(m, choice, task.sink)),
-            job.ticket.progress.eq(Mux(choice.row == task.last_row, FINISHED, choice.row + 1)),
+            job.ticket.progress.eq(choice.standing.progress + 1),
+            job.ticket.regions.eq(choice.standing.regions + last_row),
         ]
         m.d.comb += [
             job.ticket.task.eq(choice.task),
+            job.ticket.last_row.eq(last_row),
             job.geometry.eq(geometry),
-            job.row.eq(choice.row),
+            job.row.eq(own_row),
         ]
         return m
 
@@ -103,9 +106,17 @@ class Dispatcher(Block):
             m.d.sync += collected.eq(Cat(collected[32:], fetched))
         return layout(collected[: layout.size]), delayed(m, reads_last, BLOCK_RAM_LATENCY)
 
+    def _row(self, m: Module, choice: Any, task: Any) -> tuple[Any, Any]:
+        """The job's row in its region, and whether it is the last."""
+        rows = Ram(m, ROW_BITS, self.limits.tasks)
+        row = delayed(m, Mux(choice.standing.begun, rows.read(choice.task), 0))
+        last = delayed(m, row == task.last_row)
+        rows.write(choice.task, delayed(m, Mux(last, 0, row + 1)), delayed(m, self.unit.any()))
+        return row, last
+
     def _offset(self, m: Module, choice: Any, ring: Any) -> Any:
         """How far into `ring` the job lies. A task's rows come in order, each a step further."""
         offsets = Ram(m, self.limits.line_bits, self.limits.tasks)
-        offset = delayed(m, Mux(choice.row == 0, 0, offsets.read(choice.task)))
+        offset = delayed(m, Mux(choice.standing.begun, offsets.read(choice.task), 0))
         offsets.write(choice.task, ahead(m, ring, offset, ring.step), delayed(m, self.unit.any()))
         return offset

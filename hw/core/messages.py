@@ -1,5 +1,7 @@
 """What the core's blocks pass to each other."""
 
+from typing import Any
+
 from amaranth.lib import data, enum
 
 from segsnn.hw.limits import (
@@ -11,7 +13,14 @@ from segsnn.hw.limits import (
     MAX_TIME_STEPS,
     Limits,
 )
-from segsnn.hw.program import MAX_COLUMNS, PROGRESS_BITS, ROW_BITS, SlotMasks, geometry_layout
+from segsnn.hw.program import (
+    MAX_COLUMNS,
+    PROGRESS_BITS,
+    REGION_NUMBER_BITS,
+    ROW_BITS,
+    SlotMasks,
+    geometry_layout,
+)
 
 
 def most_job_operations(limits: Limits) -> int:
@@ -24,8 +33,23 @@ def most_job_spikes(limits: Limits) -> int:
 
 
 def ticket_layout(limits: Limits) -> data.StructLayout:
-    """Goes out with a job, and returns to the scheduler behind the job's last write."""
-    return data.StructLayout({"task": limits.task_bits, "progress": PROGRESS_BITS})
+    """Goes out with a job, and returns to the scheduler behind the job's last write.
+
+    `progress` and `regions` count the rows and the regions that the task has finished with it.
+    """
+    return data.StructLayout(
+        {
+            "task": limits.task_bits,
+            "progress": PROGRESS_BITS,
+            "regions": REGION_NUMBER_BITS,
+            "last_row": 1,
+        }
+    )
+
+
+def region_is_odd(ticket: Any) -> Any:
+    """The low bit of the number of the region that the ticket's job belongs to."""
+    return ticket.regions[0] ^ ticket.last_row
 
 
 def lines_layout(limits: Limits) -> data.ArrayLayout:

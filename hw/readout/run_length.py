@@ -7,28 +7,36 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.lib.parts import Queue, delayed, register
-from segsnn.hw.protocol import ClassId, Reply, Run
+from segsnn.hw.protocol import RUN_MARK_BIT, ClassId, Reply, Run, Score
 
 SPAN = 8
 FLUSH_LATENCY = 2  # from a region's last pixel to its last run
 
 
 class Span(data.Struct):
-    """The classes of up to SPAN pixels that follow each other."""
+    """The classes of up to SPAN pixels that follow each other, or a score on its way out."""
 
     classes: data.ArrayLayout(ClassId, SPAN)
     pixels: range(SPAN + 1)
     uniform: 1  # all pixels have the first class
     ends_region: 1
+    is_score: 1  # it lies in the low bits of `classes`, and `uniform` is set
+
+
+def score_in(span: Any) -> Any:
+    return span.classes.as_value()[: Score.width]
 
 
 class RunCoder(wiring.Component):
     """Joins pixels of one class into runs.
 
-    spans  a uniform one takes one cycle, and any other a cycle for each pixel
-    runs   each a `Run`, three cycles after the pixel that ends it; `last` ends the mask
+    sends_scores  runs are marked, to tell them from scores
+    spans         a uniform one takes one cycle, and any other a cycle for each pixel
+    runs          each a `Run`, three cycles after the pixel that ends it, or a score.
+                  `last` ends the mask
     """
 
+    sends_scores: In(1)
     spans: In(stream.Signature(Span))
     runs: Out(stream.Signature(Reply))
 
@@ -36,9 +44,10 @@ class RunCoder(wiring.Component):
         m = Module()
         runs = Queue(m, Reply, 16)
         runs.drain_to(self.runs)
-        room = runs.admits(latency=FLUSH_LATENCY, extra=1)  # the last pixel can end two runs
-
-        span, active, more = register(Span), Signal(), Signal()
+        span, active, more, room = register(Span), Signal(), Signal(), Signal()
+        # A region's last pixel can end two runs, so the next region rests a cycle behind it.
+        admits = runs.admits(latency=1 + FLUSH_LATENCY, extra=1)
+        m.d.sync += room.eq(admits & ~(room & active & span.ends_region))
         m.d.comb += self.spans.ready.eq(room & ~more)
         with m.If(room & more):
             m.d.sync += [
@@ -51,7 +60,7 @@ class RunCoder(wiring.Component):
             m.d.sync += [span.eq(incoming), active.eq(self.spans.valid)]
             m.d.sync += more.eq(self.spans.valid & ~incoming.uniform & (incoming.pixels != 1))
 
-        moves = room & active
+        moves, passes = room & active & ~span.is_score, delayed(m, room & active & span.is_score)
         class_id, previous = span.classes[0], register(ClassId)
         with m.If(moves):
             m.d.sync += previous.eq(class_id)
@@ -61,8 +70,12 @@ class RunCoder(wiring.Component):
 
         run, is_open = register(Run), Signal()
         reply = Signal(Reply)
-        m.d.comb += [reply.word.eq(run), reply.last.eq(flushes)]
-        runs.push(reply, flushes | (changes & is_open))
+        marked_run = run.as_value() | (self.sends_scores << RUN_MARK_BIT)
+        m.d.comb += [
+            reply.word.eq(Mux(passes, delayed(m, score_in(span)), marked_run)),
+            reply.last.eq(flushes),
+        ]
+        runs.push(reply, passes | flushes | (changes & is_open))
         with m.If(arrives):
             continues = is_open & ~changes
             m.d.sync += [run.length.eq(Mux(continues, run.length, 0) + length), is_open.eq(1)]

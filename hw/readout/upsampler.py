@@ -19,7 +19,7 @@ from segsnn.hw.readout.interpolation import (
     interpolate_across,
     interpolate_down,
 )
-from segsnn.hw.readout.run_length import SPAN, Span
+from segsnn.hw.readout.run_length import SPAN, Span, score_in
 from segsnn.hw.readout.scores import (
     CORNER_LATENCY,
     STORED_ROWS,
@@ -53,6 +53,7 @@ def segment_layout(limits: Limits) -> data.StructLayout:
             "pixels": range(SPAN + 1),
             "uniform": 1,
             "class_id": ClassId,  # if `uniform`
+            "reports": 1,  # it stands for the scores of its top left corner, not for pixels
             "ends_job": 1,
             "ends_region": 1,
         }
@@ -63,7 +64,8 @@ class Upsampler(Block):
     """Bilinear interpolation and argmax. A job is the pixel rows under one row of scores.
 
     Where four corners have the same best class, so has every pixel between them, and a segment
-    takes CUT_CYCLES. Elsewhere it takes a cycle for each class.
+    takes CUT_CYCLES. Elsewhere it takes a cycle for each class. If the region sends its scores,
+    each cell's first segment comes twice, and the first time they leave in place of its pixels.
 
     region, running, scores  as `ScoreStore` has them
     job      always taken; its row of scores and the next must be in the store
@@ -110,7 +112,8 @@ class Upsampler(Block):
         two_per_cell = step[0]
         width = delayed(m, Mux(step[3], 2, Mux(step[2], 4, SPAN)))
         y, row, down = register(len(region.last_y)), register(ROW_BITS), register(MAX_SCALE_SHIFT)
-        column, second_half = register(COLUMN_BITS), register(1)
+        stored_row = register(StoredRow)  # runs on from one region to the next, as the store does
+        column, second_half, reported = register(COLUMN_BITS), register(1), register(1)
         remaining = register(signed(len(region.last_x) + 1))  # pixels of the line, less one
         offsets = register(offsets_layout(self.limits))
 
@@ -119,6 +122,8 @@ class Upsampler(Block):
         ends_line = delayed(m, remaining < width)
         last_line = delayed(m, y == region.last_y)
         ends_cell_row = delayed(m, (down + step)[MAX_SCALE_SHIFT]) | last_line
+        reports_next = region.sends_scores & (down == 0) & ~second_half & ~reported
+        reports = delayed(m, reports_next)
         start_line = [remaining.eq(region.last_x), Cat(column, second_half, offsets).eq(0)]
 
         begins, cutting = Signal(), Signal()
@@ -127,21 +132,29 @@ class Upsampler(Block):
         with m.FSM():
             with m.State("IDLE"):
                 m.d.comb += begins.eq(granted)
-                m.d.sync += [*start_line, down.eq(0)]
+                m.d.sync += [*start_line, down.eq(0), reported.eq(0)]
                 with m.If(granted):
                     m.next = "TOP"
             with m.State("TOP"):
                 with m.If(room):
                     m.next = "BOTTOM"
+                    with m.If(reports_next):
+                        m.next = "REPORT"
+            with m.State("REPORT"):
+                m.d.comb += cutting.eq(1)
+                m.d.sync += reported.eq(1)
+                m.next = "TOP"
             with m.State("BOTTOM"):
                 m.d.comb += cutting.eq(1)
                 m.next = "TOP"
-                m.d.sync += remaining.eq(remaining - width)
+                m.d.sync += [remaining.eq(remaining - width), reported.eq(0)]
                 with m.If(ends_line):
                     m.d.sync += [*start_line, y.eq(y + 1), down.eq(down + step)]
                     with m.If(ends_cell_row):
-                        m.d.sync += row.eq(row + 1)
+                        m.d.sync += [row.eq(row + 1), stored_row.eq(stored_row + 1)]
                         m.next = "IDLE"
+                    with m.If(last_line):
+                        m.d.sync += Cat(y, row).eq(0)
                 with m.Elif(two_per_cell & ~second_half):
                     m.d.sync += second_half.eq(1)
                 with m.Else():
@@ -150,30 +163,31 @@ class Upsampler(Block):
                         with m.If(column[0] == parity):
                             m.d.sync += offset.eq(offset + region.classes)
         with m.If(~self.running):
-            m.d.sync += Cat(y, row).eq(0)
+            m.d.sync += Cat(y, row, stored_row).eq(0)
 
         # A winner says whether its left neighbour agrees, so the right corners tell all four.
         m.d.sync += [
             store.cell.column.eq(delayed(m, column) + ~last_column),
-            store.cell.row.eq(delayed(m, row, shape=StoredRow) + delayed(m, cutting & ~last_row)),
+            store.cell.row.eq(delayed(m, stored_row) + delayed(m, cutting & ~last_row)),
         ]
         cut = Signal(segment_layout(self.limits))
         m.d.comb += [
             cut.offsets.eq(offsets),
-            cut.top_row.eq(row),
+            cut.top_row.eq(stored_row),
             cut.down.eq(Mux(last_row, 0, down)),
             cut.second_half.eq(second_half),
             cut.odd_column.eq(column[0]),
             cut.last_column.eq(last_column),
             cut.pixels.eq(Mux(ends_line, remaining[: exact_log2(SPAN)] + 1, width)),
-            cut.ends_job.eq(ends_line & ends_cell_row),
-            cut.ends_region.eq(ends_line & last_line),
+            cut.reports.eq(reports),
+            cut.ends_job.eq(ends_line & ends_cell_row & ~reports),
+            cut.ends_region.eq(ends_line & last_line & ~reports),
         ]
         top, bottom = delayed(m, store.winner), store.winner
-        looked_up = register(cut.shape())
+        looked_up, at_winners = register(cut.shape()), delayed(m, cut, LOOKUP_LATENCY)
         m.d.sync += [
-            looked_up.eq(delayed(m, cut, LOOKUP_LATENCY)),
-            looked_up.uniform.eq((top == bottom) & top.same_as_left),
+            looked_up.eq(at_winners),
+            looked_up.uniform.eq((top == bottom) & top.same_as_left & ~at_winners.reports),
             looked_up.class_id.eq(top.class_id),
         ]
         segments.push(looked_up, delayed(m, cutting, LOOKUP_LATENCY + 1))
@@ -183,15 +197,16 @@ class Upsampler(Block):
         """Score a segment's pixels a class a cycle, and keep the best. Says when a job ends."""
         spans = Queue(m, Span, 32)
         spans.drain_to(self.spans)
-        room = spans.admits(latency=1 + WINNERS_CYCLE)
+        room = spans.admits(latency=WINNERS_CYCLE)
         segment, class_id = register(segments.head.shape()), register(ClassId)
         active, last = Signal(), Signal(init=1)
-        m.d.sync += [class_id.eq(class_id + 1), last.eq(class_id + 1 == self.region.last_class)]
-        with m.If(last):
-            taken = segments.valid & room
-            m.d.comb += segments.pop.eq(room)
-            m.d.sync += [segment.eq(segments.head), class_id.eq(0), active.eq(taken)]
-            m.d.sync += last.eq(~taken | segments.head.uniform)
+        # Without room a class is scored again, which changes no winner.
+        with m.If(room & last):
+            m.d.comb += segments.pop.eq(1)
+            m.d.sync += [segment.eq(segments.head), class_id.eq(0), active.eq(segments.valid)]
+            m.d.sync += last.eq(~segments.valid | segments.head.uniform)
+        with m.Elif(room):
+            m.d.sync += [class_id.eq(class_id + 1), last.eq(class_id + 1 == self.region.last_class)]
         m.d.sync += store.top_row.eq(segment.top_row)
         for read_offset, offset in zip(store.offsets, segment.offsets, strict=True):
             m.d.sync += read_offset.eq(offset + class_id)
@@ -202,21 +217,25 @@ class Upsampler(Block):
         at_sides = delayed(m, at_corners, DOWN_LATENCY)
         scores = interpolate_across(m, sides, at_sides, self.region.pixel_step)
 
-        first, scored_class = (delayed(m, v, PIXELS_CYCLE) for v in (class_id == 0, class_id))
-        winners = [register(ClassId) for _ in scores]
-        for score, winner in zip(scores, winners, strict=True):
-            best = register(score.shape())
+        first = delayed(m, (class_id == 0) | segment.reports, PIXELS_CYCLE)
+        scored_class = delayed(m, class_id, PIXELS_CYCLE)
+        winners, bests = [register(ClassId) for _ in scores], [register(s.shape()) for s in scores]
+        for score, winner, best in zip(scores, winners, bests, strict=True):
             with m.If(first | (score > best)):
                 m.d.sync += [best.eq(score), winner.eq(scored_class)]
 
         at_winners = delayed(m, at_sides, WINNERS_CYCLE - SIDES_CYCLE)
         first_class = Mux(at_winners.uniform, at_winners.class_id, winners[0])
-        span, complete = Signal(Span), delayed(m, active & last, WINNERS_CYCLE)
+        span = Signal(Span)
+        complete = delayed(m, room & active & (last | segment.reports), WINNERS_CYCLE)
         m.d.comb += [
             span.classes.eq(Cat(first_class, *winners[1:])),
             span.pixels.eq(at_winners.pixels),
-            span.uniform.eq(at_winners.uniform),
+            span.uniform.eq(at_winners.uniform | at_winners.reports),
             span.ends_region.eq(at_winners.ends_region),
+            span.is_score.eq(at_winners.reports),
         ]
+        with m.If(at_winners.reports):  # a cell's first pixel has the cell's own score
+            m.d.comb += score_in(span).eq(bests[0][2 * MAX_SCALE_SHIFT :])
         spans.push(span, complete)
         return delayed(m, complete & at_winners.ends_job)

@@ -22,7 +22,7 @@ from segsnn.sw.compiler.weights import load_weights
 class RegionReply(NamedTuple):
     """The reply to `SEGMENT`, with its counters by layer name."""
 
-    runs: NDArray[np.uint32]
+    runs: NDArray[np.uint32]  # and scores, if those were asked for
     cycles: int
     synaptic_ops: dict[str, int]
     spikes: dict[str, int]
@@ -68,13 +68,15 @@ class Program:
 
         return bisect.bisect_left(range(MAX_WIDTH + 1), True, MIN_SIDE, key=too_wide) - 1
 
-    def _region_commands(self, width: int, height: int, form: PixelForm = PixelForm.RGB) -> bytes:
+    def _region_commands(
+        self, width: int, height: int, form: PixelForm = PixelForm.RGB, scores: bool = False
+    ) -> bytes:
         if not (MIN_SIDE <= width <= MAX_WIDTH and MIN_SIDE <= height <= MAX_HEIGHT):
             raise InputError(
                 f"a region of {width}x{height} is outside the core's "
                 f"{MIN_SIDE}x{MIN_SIDE} to {MAX_WIDTH}x{MAX_HEIGHT}"
             )
-        return self._plan(width, height).commands(form)
+        return self._plan(width, height).commands(form, scores)
 
 
 def check_model(model: Model, limits: Limits = CORES["full"]) -> None:

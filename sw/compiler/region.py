@@ -46,7 +46,7 @@ class RegionPlan:
                 f"the scheduler's {program.MAX_RULE_ENTRIES} entries"
             )
 
-    def commands(self, form: program.PixelForm) -> bytes:
+    def commands(self, form: program.PixelForm, scores: bool) -> bytes:
         last_score_row = ceil_div(self._height, self._model.scale) - 1
         described = [*map(self._describe, self._tasks), {"last_row": last_score_row}]
         task_layout = program.task_layout(self._limits)
@@ -67,11 +67,21 @@ class RegionPlan:
             "pixel_step": 2**MAX_SCALE_SHIFT // self._model.scale,
             "four_score_rows": self._score_rows == 4,
             "form": program.PixelForm(form),
+            "sends_scores": scores,
+            "overlaps": self._overlaps(),
         }
         return (
             load(Target.TASKS, table)
             + load(Target.RULES, entries(program.rule_entry_layout(self._limits), self._entries))
             + load(Target.REGION, entries(program.Region, [region]))
+        )
+
+    def _overlaps(self) -> bool:
+        """Each region needs half of the counters, and a ring's readers must end with its writer."""
+        return self._upsampler < self._limits.tasks // 2 and all(
+            ceil_div(self._height, self._scales[source]) % layer.stride == 0
+            for layer in self._model.layers
+            for source in layer.sources
         )
 
     def _describe(self, task: Task) -> Fields:

@@ -1,5 +1,6 @@
 """Runs a model on the gateware, simulated or on a board."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ from segsnn.golden.model import Model
 from segsnn.hw import protocol
 from segsnn.hw.limits import Limits
 from segsnn.hw.program import PixelForm
-from segsnn.hw.protocol import Opcode, Run
+from segsnn.hw.protocol import RUN_MARK_BIT, Opcode, Run, Score
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command, header, read_field
 from segsnn.sw.device.gate_words import decide_commands, gate_commands, read_verdicts
@@ -26,7 +27,7 @@ class _Loaded:
     """What a device's tables hold. Every driver on one pipe sees the same record."""
 
     program: Program | None = None
-    form: tuple[int, int, PixelForm] | None = None  # with the width and height
+    form: tuple[int, int, PixelForm, bool] | None = None  # as `region_commands` takes it
     gate: GateSettings | None = None
 
 
@@ -41,7 +42,7 @@ class Accelerator:
     """
 
     def __init__(self, pipe: Pipe, model: Model) -> None:
-        self._pipe = pipe
+        self._pipe, self._model = pipe, model
         self._program = Program(model, identify(pipe))
         self._loaded = _LOADED.setdefault(pipe, _Loaded())
         self._gate: GateSettings | None = None
@@ -66,36 +67,49 @@ class Accelerator:
         (reply,) = self._pipe.exchange(decide_commands(self._gate, x, y, hints), 1)
         return read_verdicts(reply)
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
-        return self.submit(regions)()
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]:
+        return self.submit(regions, scores=scores)()
 
-    def submit(self, regions: Sequence[Image]) -> Pending:
+    def submit(self, regions: Sequence[Image], *, scores: bool = False) -> Pending:
         self._load_weights()
-        pending = [self._submit_region(region) for region in regions]
+        pending = [self._submit_region(region, scores) for region in regions]
         return lambda: [collect() for collect in pending]
 
-    def _submit_region(self, region: Image) -> Callable[[], RegionResult]:
+    def _submit_region(self, region: Image, scores: bool) -> Callable[[], RegionResult]:
         """Each goes by itself, which tells a link where the core will pause."""
         height, width, _ = region.shape
-        if (form := (width, height, form_of(region))) != self._loaded.form:
+        if (form := (width, height, form_of(region), scores)) != self._loaded.form:
             submit_commands(self._pipe, self._program.region_commands(*form), 0)
             self._loaded.form = form
         words = pixel_words(region)
         replies = submit_commands(self._pipe, header(Opcode.SEGMENT, len(words)) + words.data, 1)
-        return lambda: self._read_region(*replies(), width=width, height=height)
+        return lambda: self._read_region(*replies(), width=width, height=height, scores=scores)
 
     def _load_weights(self) -> None:
         if self._loaded.program is not self._program:
             self._pipe.exchange(self._program.weight_commands(), 0)
             self._loaded.program, self._loaded.form = self._program, None
 
-    def _read_region(self, reply: bytes, *, width: int, height: int) -> RegionResult:
+    def _read_region(self, reply: bytes, *, width: int, height: int, scores: bool) -> RegionResult:
         runs, cycles, synaptic_ops, spikes = self._program.read_reply(reply)
+        found = None
+        if scores:
+            is_run = (runs >> RUN_MARK_BIT).astype(bool)
+            runs, found = runs[is_run], self._read_scores(runs[~is_run], width, height)
         lengths = read_field(Run, "length", runs)
         if lengths.sum() != height * width:
             raise RuntimeError(f"the core sent {lengths.sum()} pixels for {width}x{height}")
         mask = read_field(Run, "class_id", runs).astype(np.uint8).repeat(lengths)
-        return RegionResult(mask.reshape(height, width), synaptic_ops, spikes, cycles)
+        return RegionResult(mask.reshape(height, width), synaptic_ops, spikes, cycles, found)
+
+    def _read_scores(self, words: NDArray[np.uint32], width: int, height: int) -> NDArray[np.int32]:
+        scale = self._model.scale
+        shape = -(-height // scale), -(-width // scale), len(self._model.classes)
+        if words.size != math.prod(shape):
+            raise RuntimeError(f"the core sent {words.size} scores for {width}x{height}")
+        spare = 32 - Score.width
+        scores = (words << spare).view(np.int32) >> spare
+        return np.ascontiguousarray(scores.reshape(shape).transpose(2, 0, 1))
 
 
 def identify(pipe: Pipe) -> Limits:

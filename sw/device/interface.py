@@ -15,12 +15,16 @@ Image = NDArray[np.uint8] | Ycbcr | Compact  # RGB is [height, width, 3]
 
 @dataclass(frozen=True, eq=False)
 class RegionResult:
-    """One region's class ids, and its counters by layer name."""
+    """One region's class ids, and its counters by layer name.
+
+    `scores` are the last layer's, [classes, rows, columns], if they were asked for.
+    """
 
     mask: NDArray[np.uint8]
     synaptic_ops: Mapping[str, int]
     spikes: Mapping[str, int]
     cycles: int | None
+    scores: NDArray[np.int32] | None = None
 
 
 class Device(Protocol):
@@ -40,7 +44,7 @@ class Device(Protocol):
     ) -> list[Decision]:
         """Count a frame's events, all inside the frame, and decide each region."""
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]: ...
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]: ...
 
 
 Pending = Callable[[], list[RegionResult]]  # waits for the results of regions that were submitted
@@ -50,16 +54,17 @@ Pending = Callable[[], list[RegionResult]]  # waits for the results of regions t
 class Queueing(Protocol):
     """A device that works while its caller goes on."""
 
-    def submit(self, regions: Sequence[Image]) -> Pending: ...
+    def submit(self, regions: Sequence[Image], *, scores: bool = False) -> Pending: ...
 
 
-def submit(device: Device, regions: Sequence[Image]) -> Pending:
+def submit(device: Device, regions: Sequence[Image], *, scores: bool = False) -> Pending:
     """`device.segment` in two halves, so that the next regions can follow before these are back.
 
     The caller may change the regions' arrays as soon as this returns, use the device in any way
     meanwhile, and collect in any order or never. A device that cannot queue segments at once.
     """
+    asked = {"scores": True} if scores else {}  # a user's own device need not know the option
     if isinstance(device, Queueing):
-        return device.submit(regions)
-    results = device.segment(regions)
+        return device.submit(regions, **asked)
+    results = device.segment(regions, **asked)
     return lambda: results

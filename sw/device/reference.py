@@ -39,15 +39,17 @@ class GoldenDevice(GoldenGates):
     def widest_region(self) -> int:
         return MAX_WIDTH
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]:
         return [
-            RegionResult(result.mask, result.synaptic_ops, result.spikes, None)
-            for result in map(self._network, map(to_rgb, regions))
+            RegionResult(
+                each.mask, each.synaptic_ops, each.spikes, None, each.scores if scores else None
+            )
+            for each in map(self._network, map(to_rgb, regions))
         ]
 
 
 class VerifiedDevice:
-    """Gives `device`'s answers, once each decision, pixel and counter equals the golden model's."""
+    """Gives `device`'s answers, once each of their numbers equals the golden model's."""
 
     def __init__(self, device: Device, model: Model) -> None:
         self._device = device
@@ -68,11 +70,12 @@ class VerifiedDevice:
         _compare("the gate's decisions", decisions, self._golden.decide(x, y, hints))
         return decisions
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
-        return self.submit(regions)()
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]:
+        return self.submit(regions, scores=scores)()
 
-    def submit(self, regions: Sequence[Image]) -> Pending:
-        pending, golden = submit(self._device, regions), self._golden.segment(regions)
+    def submit(self, regions: Sequence[Image], *, scores: bool = False) -> Pending:
+        pending = submit(self._device, regions, scores=scores)
+        golden = self._golden.segment(regions, scores=scores)
         return lambda: [_verified(*pair) for pair in zip(pending(), golden, strict=True)]
 
 
@@ -83,6 +86,8 @@ def _verified(result: RegionResult, golden: RegionResult) -> RegionResult:
             f"{len(wrong)} of a region's pixels differ from the golden model's, "
             f"the first at x = {wrong[0, 1]}, y = {wrong[0, 0]}"
         )
+    if golden.scores is not None and not np.array_equal(result.scores, golden.scores):  # type: ignore[arg-type]
+        raise MismatchError("a region's class scores differ from the golden model's")
     for layer, spikes in golden.spikes.items():
         found = result.spikes.get(layer), result.synaptic_ops.get(layer)
         wanted = spikes, golden.synaptic_ops[layer]
