@@ -115,14 +115,14 @@ class Segmenter:
         if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
             self._run = Run(self.model, self.device, self.gating, size, self.steady)
             self._first_size = own_size
-            return self._run.submit(pixels, None, self.pixels)
+            return self._run.submit(pixels, pixels, None, self.pixels)
         if size != run.size:
             sizes = "from {}x{} to {}x{}".format(*self._first_size, *own_size)
             raise InputError(
                 f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
             )
         inside = self._events_inside(events, own_size)
-        return run.submit(pixels, scale_events(inside, own_size, size), self.pixels)
+        return run.submit(pixels, pixels, scale_events(inside, own_size, size), self.pixels)
 
     def run(
         self, frames: Iterable[Frame], gating: Gating | None = None

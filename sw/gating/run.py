@@ -49,13 +49,15 @@ class Run:
         self._unfinished: deque[_Ticket] = deque()
 
     def submit(
-        self, pixels: Pixels, events: Events | None, form: PixelFormat
+        self, pixels: Pixels, channels: Pixels, events: Events | None, form: PixelFormat
     ) -> Callable[[], FrameResult]:
-        """The first frame has None for its events."""
+        """The gate looks at `pixels`, and the network at `channels`. A first frame's events are
+        None.
+        """
         with self._ended_by_failure():
             planner = self._planner
             plan = planner.first(pixels) if events is None else planner.next(pixels, events)
-            images = [encode(pixels[piece.view.slices()], form) for piece in plan.pieces]
+            images = [encode(channels[piece.view.slices()], form) for piece in plan.pieces]
             ticket = _Ticket(plan, submit(self._device, images))
         self._unfinished.append(ticket)
         return lambda: self._collect(ticket)
