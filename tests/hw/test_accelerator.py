@@ -14,11 +14,14 @@ from segsnn.sim.pipe import accelerator_verilog
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command
 from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.reference import VerifiedDevice
 from tests.hw.ports import with_gaps_and_stalls
 from tests.networks import (
     SHAPES,
+    STEM,
     assert_fires,
     assert_matches_golden,
+    conv,
     random_model,
     random_shape,
     scene,
@@ -47,6 +50,41 @@ async def random_networks_one_after_another(dut, gaps, stalls):
         model = random_model(random_shape(rng), rng, steps)
         images = [scene(rng, *rng.integers(16, 28, 2)) for _ in range(2)]
         assert_fires(model, await check(pipe, model, images))
+
+
+class BackToBack:
+    """Holds commands back until a reply is wanted, so that they reach the core with no pause."""
+
+    def __init__(self, pipe):
+        self.pipe, self.exchange, self.clock_hz = pipe, pipe.exchange, pipe.clock_hz
+        self.commands, self.due, self.replies = b"", 0, []
+
+    def submit(self, commands, replies):
+        self.commands += commands
+        self.due += replies
+
+        def collect():
+            if not self.replies:
+                self.replies = self.pipe.exchange(self.commands, self.due)
+                self.commands, self.due = b"", 0
+            return [self.replies.pop(0)]
+
+        return collect
+
+
+@cocotb.test
+@cocotb.parametrize(stalls=[0.5, 0.95])
+async def regions_overlap_while_their_replies_stall(dut, stalls):
+    rng = np.random.default_rng(4)
+    pipe = BackToBack(CocotbPipe(dut, cycle_limit=CYCLE_LIMIT, stalls=stalls))
+    await start(dut)
+    model = random_model([STEM, conv("a", "stem", 8, stride=2), conv("scores", "a", 5)], rng)
+
+    def drive():
+        device = VerifiedDevice(Accelerator(pipe, model), model)
+        device.segment([scene(rng, 19, 16) for _ in range(4)], scores=True)
+
+    await bridge(drive)()
 
 
 @cocotb.test
