@@ -1,11 +1,35 @@
-"""What the network reads of a frame and its events."""
+"""What the network reads of a frame and its events, and what a model of events needs."""
+
+from typing import Any
 
 import cv2
 import numpy as np
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.inputs import Counts, EventInput, FrameInput, ModelInput
-from segsnn.sw.frames import POLARITY_FORMS, Events, Pixels, Size, size_of
+from segsnn.hw.limits import MAX_REFRESH
+from segsnn.sw.frames import Events, Pixels, Size, size_of
+from segsnn.sw.gating.options import Gating
+from segsnn.sw.models import EVENT_MODEL
+
+
+def event_gating(**options: Any) -> Gating:
+    """A `Gating` with the defaults that suit a model of events alone.
+
+    Its adaptive gate segments wherever something moves, and keeps the mask elsewhere. It never
+    refreshes, since a still scene makes no events and so shows the network nothing.
+    """
+    if Gating(**options).policy != "adaptive":
+        return Gating(**options)
+    return Gating(**{"budget": 1, "refresh": MAX_REFRESH, "reuse": "copy"} | options)
+
+
+def check_needs_no_frames(kind: ModelInput, source: object) -> None:
+    if not isinstance(kind, EventInput):
+        raise InputError(
+            f"{source} gives events alone, and this model reads frames: "
+            f"give {Option('model', EVENT_MODEL)}, or another model of events"
+        )
 
 
 def network_input(kind: ModelInput, pixels: Pixels, events: Events) -> Pixels:
@@ -29,9 +53,8 @@ def count_events(events: Events, size: Size) -> Counts:
     if not len(events.x):
         return np.zeros((height, width, 2), np.uint8)
     if events.on is None:
-        raise InputError(f"this model needs each event's polarity, as {POLARITY_FORMS}")
-    places = np.multiply(events.y, width, dtype=np.intp, casting="unsafe")
-    np.add(places, events.x, places, casting="unsafe")
+        raise InputError("this model needs the events' polarities too: (x, y, p)")
+    places = events.places(width)
     places *= 2
     places += ~events.on
     counts = np.bincount(places, minlength=2 * width * height)

@@ -12,6 +12,7 @@ from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
 Pixels = NDArray[np.uint8]  # [height, width, 3], RGB
 Size = tuple[int, int]  # width, height
 
+ALL_FRAMES = slice(None)
 MAX_PIXELS = 8192 * 8192  # of a frame
 MAX_EVENTS = 20_000_000  # between two frames
 POLARITY_FORMS = "1 and 0, 1 and -1, or true and false"
@@ -26,6 +27,7 @@ class Events(_Places):
     """The pixels where events fell. They unpack as `x, y`, which is all that a gate needs."""
 
     on: NDArray[np.bool] | None = None  # whether each made its pixel brighter, if that is known
+    span: tuple[int, int] | None = None  # the start and end of a window, in microseconds
     unscaled: "tuple[Events, Size] | None" = None  # the same events, on the pixels that made them
 
     def __new__(
@@ -34,6 +36,11 @@ class Events(_Places):
         events = super().__new__(cls, x, y)
         events.on = on
         return events
+
+    def places(self, width: int) -> NDArray[np.intp]:
+        """Each one's index in a frame that is laid out row by row."""
+        places = np.multiply(self.y, width, dtype=np.intp, casting="unsafe")
+        return np.asarray(np.add(places, self.x, places, casting="unsafe"))
 
 
 NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
@@ -109,11 +116,23 @@ def as_polarities(values: NDArray) -> NDArray[np.bool] | None:
     return on if (on | (values == 0) | (values == -1)).all() else None
 
 
+def as_events(*columns: ArrayLike) -> Events:
+    """From a user's x and y, and perhaps polarities."""
+    if len(columns) not in (2, 3):
+        raise InputError(f"events must be (x, y) or (x, y, p), not {len(columns)} arrays")
+    x, y, *p = arrays = list(map(np.asarray, columns))
+    if x.ndim != 1 or any(each.shape != x.shape for each in arrays):
+        names, shapes = "x, y and p" if p else "x and y", (str(each.shape) for each in arrays)
+        raise InputError(f"events need flat {names} of one length, not {' and '.join(shapes)}")
+    on = as_polarities(p[0]) if p else None
+    if p and on is None:
+        raise InputError(f"events' polarities must be {POLARITY_FORMS}")
+    return Events(x, y, on)
+
+
 def in_frame(events: Events, size: Size) -> Events:
     """Round coordinates to pixels, and drop those outside the frame."""
     x, y = events
-    if x.ndim != 1 or x.shape != y.shape:
-        raise InputError(f"events need flat x and y of one length, not {x.shape} and {y.shape}")
     check_event_count("events", len(x))
     if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(events, size):
         return events

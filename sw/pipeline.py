@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.inputs import EventInput, FrameInput
 from segsnn.golden.model import Model
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
+from segsnn.sw.event_input import check_needs_no_frames, network_input
 from segsnn.sw.frames import (
     NO_EVENTS,
     UNRECORDED,
@@ -22,6 +24,7 @@ from segsnn.sw.frames import (
     Frame,
     Pixels,
     Size,
+    as_events,
     checked_pixels,
     in_frame,
     resize,
@@ -35,7 +38,7 @@ from segsnn.sw.scaling import enlarge_mask, scale_box, scale_events
 
 __all__ = ["FrameResult", "Segmenter"]
 
-Coordinates = tuple[ArrayLike, ArrayLike]
+Coordinates = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike]  # x, y and p
 _Item = TypeVar("_Item")
 
 
@@ -71,6 +74,12 @@ class Segmenter:
                 f"{Option('pixels')} must be one of {', '.join(PIXEL_FORMATS)}, not {pixels}"
             )
         self.model = model if isinstance(model, Model) else open_model(model)
+        self._reads_events = not isinstance(self.model.input, FrameInput)
+        if self._reads_events and pixels != "rgb":
+            raise InputError(
+                f"{Option('pixels', pixels)} is lossy and made for colour, so it would spoil the "
+                f"events that this model reads: use {Option('pixels', 'rgb')}"
+            )
         if callable(device):
             self.device = device(self.model)
         else:
@@ -87,10 +96,12 @@ class Segmenter:
         """Make the next frame the first of a run, which is segmented in full."""
         self.gating = gating or self.gating
         self._run: Run | None = None
+        self._blind = False  # whether the kept mask was made with nothing to see
 
     def push(self, pixels: Pixels, events: Coordinates | None = None) -> FrameResult:
-        """Segment an RGB frame. A gate needs the `(x, y)` of the events since the one before.
+        """Segment an RGB frame, given the events since the one before.
 
+        A gate needs their `(x, y)`, and a model that reads events their `(x, y, p)`.
         A frame over 640x440 is scaled down for the network. Events, the mask and the regions are
         in the frame's own pixels all the same; only the result's `views` are in the network's.
         """
@@ -112,17 +123,24 @@ class Segmenter:
         self, pixels: Pixels, events: Coordinates | None, own_size: Size
     ) -> Callable[[], FrameResult]:
         size, run = size_of(pixels), self._run
-        if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
-            self._run = Run(self.model, self.device, self.gating, size, self.steady)
-            self._first_size = own_size
-            return self._run.submit(pixels, pixels, None, self.pixels)
-        if size != run.size:
+        if run and (run.failed or (size != run.size and self.gating.policy == "off")):
+            run = None
+        if run and size != run.size:
             sizes = "from {}x{} to {}x{}".format(*self._first_size, *own_size)
             raise InputError(
                 f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
             )
-        inside = self._events_inside(events, own_size)
-        return run.submit(pixels, pixels, scale_events(inside, own_size, size), self.pixels)
+        inside = scale_events(self._events_inside(events, own_size, not run), own_size, size)
+        channels = network_input(self.model.input, pixels, inside)
+        if isinstance(self.model.input, EventInput):
+            pixels = np.zeros_like(pixels)  # optical flow on a picture of events misleads a gate
+            run = None if self._blind and len(inside.x) else run
+            self._blind = inside is UNRECORDED or ((self._blind or not run) and not len(inside.x))
+        if run:
+            return run.submit(pixels, channels, inside, self.pixels)
+        self._run = Run(self.model, self.device, self.gating, size, self.steady)
+        self._first_size = own_size
+        return self._run.submit(pixels, channels, None, self.pixels)
 
     def run(
         self, frames: Iterable[Frame], gating: Gating | None = None
@@ -133,8 +151,8 @@ class Segmenter:
         stream has yet to deliver it.
         """
         self.restart(gating)
-        if self.gating.needs_events and getattr(frames, "events", True) is None:
-            raise InputError("a gate needs events, and this recording has none")
+        if getattr(frames, "events", True) is None and (needer := self._needer_of_events()):
+            raise InputError(f"{needer} needs events, and this recording has none")
         submitted = ((frame, self._submit_frame(frame)) for frame in frames)
         queues = isinstance(self.device, Queueing)
         stream = frames if isinstance(frames, _Arriving) else None
@@ -145,20 +163,33 @@ class Segmenter:
 
     def push_frame(self, frame: Frame) -> FrameResult:
         """`push`, with the frame's name in any error."""
+        collect = self._submit_frame(frame)
         with _named(frame):
-            return self.push(frame.pixels, frame.events)
+            return collect()
 
     def _submit_frame(self, frame: Frame) -> Callable[[], FrameResult]:
+        if getattr(frame.events, "span", None):  # its pixels are only a picture of the events
+            check_needs_no_frames(self.model.input, "the recording")
         with _named(frame):
             return self.submit(frame.pixels, frame.events)
 
-    def _events_inside(self, events: Coordinates | None, size: Size) -> Events:
-        if not self.gating.needs_events:
+    def _needer_of_events(self) -> str | None:
+        return (
+            "this model" if self._reads_events else "a gate" if self.gating.needs_events else None
+        )
+
+    def _events_inside(self, events: Coordinates | None, size: Size, first: bool) -> Events:
+        if not self._reads_events and (first or not self.gating.needs_events):
             return NO_EVENTS
         if events is None:
-            raise InputError("a gate needs each frame's events, or else it would miss motion")
-        recorded = events is not UNRECORDED
-        return in_frame(Events(*map(np.asarray, events)), size) if recorded else UNRECORDED
+            raise InputError(
+                "this model reads events: give each frame's (x, y, p), empty if it has none"
+                if self._reads_events
+                else "a gate needs each frame's events, or else it would miss motion"
+            )
+        if events is UNRECORDED:
+            return UNRECORDED
+        return in_frame(events if isinstance(events, Events) else as_events(*events), size)
 
 
 def _enlarged(result: FrameResult, size: Size) -> FrameResult:

@@ -92,5 +92,5 @@ def run_stages(segmenter: Segmenter) -> Iterator[str]:
         pixels = random.integers(256, size=(height, width, COLOURS), dtype=np.uint8)
         for _ in range(1 if gating is GATE_OFF else 3):
             x, y = random.integers([[width // 2], [height]], size=(2, width * height // 3))
-            segmenter.push(pixels, (x, y))
+            segmenter.push(pixels, (x, y, x % 2 ^ y % 2))
         yield name

@@ -23,5 +23,8 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.demo import demo_recording
+    from segsnn.sw.event_input import event_gating
 
-    return segment(args, [(demo_recording(), GATING)])
+    # A model of events alone would see nothing in a refresh while the drive stands still.
+    alone = device_options.open_model(args).input.kind == "events"
+    return segment(args, [(demo_recording(), event_gating() if alone else GATING)])

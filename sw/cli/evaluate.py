@@ -15,6 +15,7 @@ from segsnn.sw.cli import Subparsers, device_options, gate_options, input_option
 from segsnn.sw.cli.values import whole_number
 
 if TYPE_CHECKING:
+    from segsnn.golden.model import Model
     from segsnn.sw.scoring.evaluation import Drive
 
 SPLITS = ("test", "val", "train")
@@ -30,6 +31,9 @@ def add_parser(subparsers: Subparsers) -> None:
         default=0,
         metavar="N",
         help="also measure how much of the mask changes under noise of up to N grey levels",
+    )
+    parser.add_argument(
+        "--grey", action="store_true", help="score on grey frames, such as a DAVIS gives"
     )
     input_options.add_input_options(parser)
     gate_options.add_gate_options(parser)
@@ -54,23 +58,29 @@ def add_class_map_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_drives(args: argparse.Namespace, sequences: Sequence[str]) -> tuple[str, list[Drive]]:
+def open_drives(
+    args: argparse.Namespace, sequences: Sequence[str], model: Model
+) -> tuple[str, list[Drive]]:
     """The split's name and its recordings. A bad mask is refused now, before a long simulation."""
     from segsnn.sw.datasets.layouts import open_dataset
     from segsnn.sw.scoring.evaluation import Drive
+    from segsnn.sw.scoring.event_drives import scorable
 
     dataset = open_dataset(args.dataset, args.split or "test", sequences, bit_depth=args.bit_depth)
     split = args.split or next(name for name in SPLITS if name in dataset.splits)
+    if input_options.reads_events(model) and not dataset.split(split)[0].sequence:
+        args = argparse.Namespace(**vars(args) | {"events": args.events or "simulate"})
     drives = []
     for source, group in groupby(dataset.split(split), lambda sample: sample.source):
-        samples, recording = list(group), input_options.open_input(args, source)[0]
+        samples, recording = list(group), input_options.open_input(args, source, model)[0]
         skipped = set(recording.footage.names) - set(recording.names)
         chosen = {
             sample.image.stem: sample for sample in samples if sample.image.stem not in skipped
         }
         for sample in chosen.values():
             dataset.read_mask(sample)
-        drives.append(Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen))
+        drive = Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen)
+        drives.append(scorable(drive, model.input))
     if not any(drive.samples for drive in drives):
         raise InputError(f"{Option('frames')} selects no labelled frame of {args.dataset}")
     scored = [sample for drive in drives for sample in drive.samples.values()]
@@ -86,9 +96,14 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.scoring.operations import ENERGY_METHOD
 
     class_map = read_class_map(args.class_map)
-    split, drives = open_drives(args, args.sequences)
-    gatings = [gate_options.choose_gating(args, drive.recording) for drive in drives]
-    model, dataset = device_options.open_model(args), drives[0].dataset
+    model = device_options.open_model(args)
+    if args.noise and input_options.reads_events(model):
+        raise InputError("--noise disturbs the frames, and cannot be measured on a model of events")
+    split, drives = open_drives(args, args.sequences, model)
+    if args.grey:
+        drives = [drive._replace(recording=drive.recording.in_grey()) for drive in drives]
+    gatings = [gate_options.choose_gating(args, drive.recording, model) for drive in drives]
+    dataset = drives[0].dataset
     class_map.check_names(dataset.classes if dataset else (), model.classes)
     classes = Confusion(model.classes, dataset, class_map).classes  # refused now, if they differ
     with device_options.open_segmenter(args) as segmenter:
@@ -106,6 +121,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         "verified": args.verify,
         "pixels": args.pixels,
         "steady": args.steady,
+        "grey": args.grey,
+        "model_input": model.input.kind,
         "gate": " and ".join(sorted({str(gating.policy) for gating in gatings})),
         "events": next(filter(None, (drive.recording.events for drive in drives)), None),
         "trained_on": [drive.name for drive in drives if drive.name in trained_on(model)],
@@ -133,8 +150,9 @@ def _describe(report: dict[str, Any]) -> str:
     width, frames = max(map(len, scores)), report["frames"]
     events = f" on {report['events']} events" if report["events"] else ""
     lines = [
-        f"{report['dataset']} {report['split']}: {report['frames_scored']} frames scored on "
-        f"{report['device']} in {report['seconds']:.1f} s",
+        f"{report['dataset']} {report['split']}: {report['frames_scored']} "
+        f"{'grey ' * report['grey']}frames scored on {report['device']} in "
+        f"{report['seconds']:.1f} s",
         *(
             f"{name:{width}} {'absent' if score is None else format(score, '6.2f')}"
             for name, score in scores.items()
@@ -149,6 +167,8 @@ def _describe(report: dict[str, Any]) -> str:
         f"{report['frames_per_second']:.1f} frames/s for host and device, without reading files; "
         f"the paper's Eq. 3 gives {report['eq3_throughput']:.1f}",
     ]
+    if report["model_input"] == "events":
+        lines.append("a drive's first frame has no events before it, and is not scored")
     if "event_coverage" in report:
         lines.append(f"the events cover {report['event_coverage']:.1%} of the frames")
     if "noise" in report:

@@ -11,8 +11,8 @@ from segsnn.sw.gating import options as gating
 from segsnn.sw.gating.options import Gating
 
 if TYPE_CHECKING:
-    from segsnn.sw.readers.recording import Recording
-    from segsnn.sw.readers.stream import Stream
+    from segsnn.golden.model import Model
+    from segsnn.sw.cli.input_options import Input
 
 EVENTLESS = ("off", "periodic")
 
@@ -26,7 +26,8 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
         "--budget",
         type=float,
         metavar="X",
-        help=f"adaptive: the share of the work to do; default: {gating.BUDGET}",
+        help=f"adaptive: the share of the work to do; default: {gating.BUDGET}, but 1 for a "
+        "model of events alone",
     )
     add(
         "--threshold",
@@ -61,7 +62,10 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def choose_gating(args: argparse.Namespace, recording: Recording | Stream) -> Gating:
+def choose_gating(args: argparse.Namespace, recording: Input, model: Model) -> Gating:
+    from segsnn.golden.inputs import EventInput
+    from segsnn.sw.event_input import event_gating
+
     names = ("regions", "overlap", "threshold", "refresh", "budget", "reuse")
     given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     if not recording.events and args.gate not in EVENTLESS:
@@ -70,4 +74,8 @@ def choose_gating(args: argparse.Namespace, recording: Recording | Stream) -> Ga
                 f"--{name} needs events, and none were found for {recording.name} "
                 "(DSEC's are in events/left/events.h5): give --events FILE or --events simulate"
             )
-    return Gating(policy=args.gate or (None if recording.events else "off"), **given)
+    if not isinstance(model.input, EventInput):
+        return Gating(policy=args.gate or (None if recording.events else "off"), **given)
+    if args.reuse == "move":
+        raise InputError("--reuse move follows the frames, and this model reads events alone")
+    return event_gating(policy=args.gate, **given)

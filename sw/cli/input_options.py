@@ -8,15 +8,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option
 from segsnn.sw.cli.device_options import add_device_options
 from segsnn.sw.cli.gate_options import EVENTLESS
 from segsnn.sw.cli.values import frame_slice, pair
+from segsnn.sw.models import DEFAULT_MODEL
 from segsnn.sw.readers.options import ENCODINGS, TIME_UNITS
 
 if TYPE_CHECKING:
+    from segsnn.golden.model import Model
+    from segsnn.sw.readers.event_recording import EventRecording
     from segsnn.sw.readers.recording import Recording
+    from segsnn.sw.readers.sources import Source
     from segsnn.sw.readers.stream import Stream
+
+    Input = Recording | EventRecording | Stream
 
 
 def add_frames_option(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +50,8 @@ def add_sequences_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_input_options(parser: argparse.ArgumentParser) -> None:
-    add_device_options(parser)
+def add_input_options(parser: argparse.ArgumentParser, default_model: str = DEFAULT_MODEL) -> None:
+    add_device_options(parser, default_model)
     parser.add_argument(
         "--verify", action="store_true", help="fail on any difference from the golden model"
     )
@@ -61,46 +67,80 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", choices=ENCODINGS, help="of a .raw file whose header gives none")
 
 
-def open_input(args: argparse.Namespace, path: Path, *, fit: bool = True) -> list[Recording]:
-    """With `fit`, frames come as the network sees them."""
+def open_input(
+    args: argparse.Namespace, path: Path, model: Model, *, fit: bool = True
+) -> list[Recording]:
+    """With the events that the model and the gate need, and with `fit` at the network's size."""
     from segsnn.sw.readers.recording import open_recordings
 
-    events = None if args.gate in EVENTLESS else args.events or "own"
-    return open_recordings(
+    recordings = open_recordings(
         path,
         frames=args.frames,
         size=args.size,
         fit=fit,
-        events=events,
+        events=args.events or "own" if _needs_events(args, model) else None,
         times=args.times,
         bit_depth=args.bit_depth,
         sensor_size=args.sensor_size,
         time_unit=args.time_unit,
         frame_time_unit=args.frame_time_unit,
         encoding=args.encoding,
+        polarity=reads_events(model),
+    )
+    for recording in recordings if reads_events(model) else ():
+        if not recording.events:
+            raise _lacks_events(recording.name, "--events FILE or --events simulate")
+        recording.check_polarity()
+    return recordings
+
+
+def open_windows(args: argparse.Namespace, path: Path, model: Model) -> EventRecording:
+    from segsnn.sw.event_input import check_needs_no_frames
+    from segsnn.sw.readers.event_recording import open_events
+
+    for name in ("events", "times", "frame_time_unit", "bit_depth"):
+        if getattr(args, name) is not None:
+            raise InputError(f"{Option(name)} goes with frames, and {path} gives events alone")
+    check_needs_no_frames(model.input, path)
+    return open_events(
+        path,
+        window=args.window,
+        frames=args.frames,
+        size=args.size,
+        sensor_size=args.sensor_size,
+        time_unit=args.time_unit,
+        encoding=args.encoding,
     )
 
 
-def open_stream(args: argparse.Namespace, text: str) -> Stream | None:
-    """None if `text` names no stream."""
-    from segsnn.sw.readers.sources import find_source
+def open_stream(args: argparse.Namespace, source: Source, model: Model) -> Stream:
     from segsnn.sw.readers.stream import Stream
 
-    if not (source := find_source(text)):
-        if args.live:
-            raise InputError(f"--live needs a stream, and {text} is none")
-        return None
     if args.times or args.events not in (None, "simulate"):
         flag = "--times" if args.times else "--events FILE"
         raise InputError(
             f"{flag} needs frames from a file, and {source.name} is a stream: "
             "save it first, or give --events simulate"
         )
+    if reads_events(model) and not args.events:
+        raise _lacks_events(source.name, "--events simulate")
     return Stream(
         source,
         frames=args.frames,
         size=args.size,
-        simulate_events=bool(args.events) and args.gate not in EVENTLESS,
+        simulate_events=bool(args.events) and _needs_events(args, model),
         live=args.live,
         bit_depth=args.bit_depth,
     )
+
+
+def reads_events(model: Model) -> bool:
+    return model.input.kind != "frames"
+
+
+def _needs_events(args: argparse.Namespace, model: Model) -> bool:
+    return reads_events(model) or args.gate not in EVENTLESS
+
+
+def _lacks_events(name: str, remedy: str) -> InputError:
+    return InputError(f"the model reads events, and none were found for {name}: give {remedy}")

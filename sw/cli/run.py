@@ -10,26 +10,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
 from segsnn.sw.cli.interrupts import Interrupts
+from segsnn.sw.models import DEFAULT_MODEL, EVENT_MODEL
+from segsnn.sw.readers.options import DEFAULT_WINDOW
 
 if TYPE_CHECKING:
+    from segsnn.sw.cli.input_options import Input
     from segsnn.sw.gating.options import Gating
     from segsnn.sw.output.run_folder import RunFolder
     from segsnn.sw.output.window import Window
     from segsnn.sw.pipeline import Segmenter
-    from segsnn.sw.readers.recording import Recording
-    from segsnn.sw.readers.stream import Stream
 
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser(
-        "run", help="segment DSEC sequences, a video, images or a stream"
+        "run", help="segment DSEC sequences, a video, images, events or a stream"
     )
     parser.add_argument(
         "input",
         metavar="INPUT",
-        help="a DSEC sequence or a folder of them, a video, an AEDAT4 file, an image or a folder; "
+        help="a DSEC sequence or a folder of them, a video, an event file, an image or a folder; "
         "or a stream: - for standard input, a named pipe, a URL or a camera",
     )
     parser.add_argument(
@@ -51,24 +53,45 @@ def add_parser(subparsers: Subparsers) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether a stream drops frames to keep up; default: if it comes as fast as it plays",
     )
-    input_options.add_input_options(parser)
+    parser.add_argument(
+        "--window",
+        metavar="TIME|N",
+        help="for each mask of events without frames: a time such as 20ms, or a number of events; "
+        f"default: {DEFAULT_WINDOW}",
+    )
+    input_options.add_input_options(parser, f"{DEFAULT_MODEL}, or {EVENT_MODEL} without frames")
     gate_options.add_gate_options(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, model=None)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    if stream := input_options.open_stream(args, args.input):
-        return segment(args, [(stream, gate_options.choose_gating(args, stream))])
-    recordings = input_options.open_input(args, Path(args.input), fit=False)
-    return segment(args, [(each, gate_options.choose_gating(args, each)) for each in recordings])
+    from segsnn.sw.readers.event_files import is_event_file
+    from segsnn.sw.readers.event_recording import holds_events_alone
+    from segsnn.sw.readers.sources import find_source
+
+    source, path = find_source(args.input), Path(args.input)
+    if args.live and not source:
+        raise InputError(f"--live needs a stream, and {args.input} is none")
+    if args.window is not None and (source or (path.exists() and not is_event_file(path))):
+        name = source.name if source else path
+        raise InputError(f"--window cuts a file of events, but {name} gives a mask for each frame")
+    in_windows = args.window is not None or holds_events_alone(path)
+    args.model = args.model or (EVENT_MODEL if in_windows else DEFAULT_MODEL)
+    model = device_options.open_model(args)
+    inputs: Sequence[Input]
+    if source:
+        inputs = [input_options.open_stream(args, source, model)]
+    elif in_windows:
+        inputs = [input_options.open_windows(args, path, model)]
+    else:
+        inputs = input_options.open_input(args, path, model, fit=False)
+    return segment(args, [(each, gate_options.choose_gating(args, each, model)) for each in inputs])
 
 
-def segment(
-    args: argparse.Namespace, jobs: Sequence[tuple[Recording | Stream, Gating]]
-) -> dict[str, Any]:
+def segment(args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]]) -> dict[str, Any]:
     from segsnn.sw.output.lock import locked_folder
     from segsnn.sw.output.run_folder import Video, open_run_folder
-    from segsnn.sw.readers.stream import Stream
+    from segsnn.sw.readers.recording import Recording
 
     runs = []
     with ExitStack() as stack:
@@ -79,7 +102,7 @@ def segment(
         for recording, _ in jobs:
             path = args.out / recording.name if len(jobs) > 1 else args.out
             video = Video(recording, args.panels) if args.video or args.panels else None
-            names = None if isinstance(recording, Stream) else recording.names
+            names = recording.names if isinstance(recording, Recording) else None
             folders.append(stack.enter_context(open_run_folder(path, names, video)))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
         segmenter.steady = args.steady
@@ -103,7 +126,7 @@ def _open_window() -> Window:
 def _segment_one(
     args: argparse.Namespace,
     segmenter: Segmenter,
-    recording: Recording | Stream,
+    recording: Input,
     gating: Gating,
     folder: RunFolder,
     window: Window | None,
@@ -117,7 +140,7 @@ def _segment_one(
     header = _header(args, segmenter, recording, gating)
     totals, interrupts = RunSummary(recording), Interrupts()
     results = segmenter.run(recording, gating)
-    length = None if isinstance(recording, Stream) else len(recording)
+    length = None if isinstance(recording, Stream) else len(recording.indices)
     with ExitStack() as stack:
         if isinstance(recording, Stream):
             stack.enter_context(interrupts.caught())
@@ -139,8 +162,10 @@ def _segment_one(
 
 
 def _header(
-    args: argparse.Namespace, segmenter: Segmenter, recording: Recording | Stream, gating: Gating
+    args: argparse.Namespace, segmenter: Segmenter, recording: Input, gating: Gating
 ) -> dict[str, Any]:
+    from segsnn.sw.readers.event_recording import EventRecording
+
     return {
         "input": recording.name,
         "device": args.device,
@@ -151,7 +176,9 @@ def _header(
         "gate": asdict(gating),
         "steady": args.steady,
         "pixels": args.pixels,
+        "model_input": segmenter.model.input.kind,
         "events": recording.events,
+        **(recording.settings if isinstance(recording, EventRecording) else {}),
         "verified": args.verify,
     }
 
@@ -165,7 +192,9 @@ def _describe(run: dict[str, Any]) -> str:
         f"{run['regions'] - run['regions_segmented']} reused",
         f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
     ]
-    if run["events"] == "recorded" and frames > 1:
+    if "window" in run:
+        lines.insert(1, _describe_windows(run))
+    elif run["events"] == "recorded" and frames > 1:
         lines.insert(2, _describe_coverage(frames - 1, run["frames_unrecorded"]))
     if "live" in run:
         lines.insert(1, _describe_stream(run))
@@ -183,6 +212,15 @@ def _describe_stream(run: dict[str, Any]) -> str:
     ending = "; ended by an interrupt" if run["interrupted"] else ""
     ending += f"; it broke off: {run['failure']}" if "failure" in run else ""
     return f"{kind}: {dropped} of {run['frames'] + dropped} frames dropped{ending}"
+
+
+def _describe_windows(run: dict[str, Any]) -> str:
+    (width, height), silent = run["sensor_size"], run["windows_left_out"]
+    return (
+        f"windows of {run['window']}: {run['events_read']:,} events in "
+        f"{run['seconds_of_events']:g} s from a {width}x{height} sensor"
+        + (f"; {silent:,} windows of silence have no mask" if silent else "")
+    )
 
 
 def _describe_coverage(frames: int, unrecorded: int) -> str:

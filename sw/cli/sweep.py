@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from datetime import timedelta
 from importlib import metadata
@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
 from segsnn.sw.cli.evaluate import add_dataset_options, open_drives
-from segsnn.sw.gating.options import BUDGET, PAPER_REFRESH, Gating
+from segsnn.sw.gating.options import BUDGET, GATE_OFF, PAPER_REFRESH, Gating
 from segsnn.sw.models import open_model
 from segsnn.sw.sweep import paper
 
 if TYPE_CHECKING:
+    from segsnn.golden.model import Model
     from segsnn.sw.scoring.evaluation import Drive, Evaluation
     from segsnn.sw.sweep.plan import Settings
 
@@ -31,6 +32,7 @@ class Job(NamedTuple):
 
     model: str
     paces: dict[str, Drive]
+    compared: bool = False  # whether the model is only scored on whole frames, for Table 5
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -43,6 +45,13 @@ def add_parser(subparsers: Subparsers) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier sweep's")
     add("--flow-model", metavar="MODEL", help="for Table 6 on DSEC; default: --model")
+    add(
+        "--compare",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="also score this model for Table 5, such as one that reads events; may be repeated",
+    )
     input_options.add_input_options(parser)
     add = parser.add_argument_group("gates").add_argument
     add(
@@ -75,21 +84,22 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.sweep.plan import Settings
     from segsnn.sw.sweep.report import REPORT, open_sweep_folder
     from segsnn.sw.sweep.results import Results
-    from segsnn.sw.sweep.tables import make_tables
+    from segsnn.sw.sweep.tables import Method, make_tables
     from segsnn.sw.training.processes import join_team
 
     if args.waveform:
         raise InputError("--waveform: a sweep is many runs; record one with `run` or `eval`")
-    jobs = list(_plan(args))
+    names = filter(None, (args.model, args.flow_model, *args.compare))
+    models = {name: open_model(name) for name in names}
+    jobs = list(_plan(args, models))
     first = jobs[0].paces["full rate"]
-    events = _events_of([drive for job in jobs for drive in job.paces.values()])
+    events = _events_of([d for job in jobs if not job.compared for d in job.paces.values()])
     share = SIMULATED_SHARE if events == "simulated" else 1
     thresholds = args.thresholds or [round(share * each, 3) for each in paper.THRESHOLDS]
     settings = Settings(
         sorted(set(thresholds)), sorted(set(args.budgets)), args.overlap, args.refresh
     )
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
-    models = {name: open_model(name) for name in {job.model for job in jobs}}
     for model in models.values():
         Confusion(model.classes, first.dataset)  # and so are classes that do not match
 
@@ -104,11 +114,17 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         if team.rank > 0:
             return {}
         runs: dict[str, Results] = {}
+        methods: dict[str, Method] = {}
         outcomes = {index: outcome for each in shares for index, outcome in each.items()}
         for index, job in enumerate(jobs):
             for pace, drive in job.paces.items():
                 empty = Results({}, trained_on(models[job.model]), outcomes[index].clock_hz)
-                runs.setdefault(pace, empty).drives[drive.name] = outcomes[index].paces[pace]
+                results = empty if job.compared else runs.setdefault(pace, empty)
+                if pace == "full rate":
+                    name = job.model if job.compared else ""
+                    method = Method(models[job.model], results, drive.recording.events)
+                    results = methods.setdefault(name, method).results
+                results.drives[drive.name] = outcomes[index].paces[pace]
         kind = first.dataset.kind if first.dataset else args.dataset.name
         facts = {
             "dataset": kind,
@@ -117,8 +133,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             "events": events,
             "regions_segmented_now": sum(outcome.segmented for outcome in outcomes.values()),
         }
-        weights = sum(layer.weight.size for layer in models[args.model].layers)
-        tables = list(make_tables(runs, weights, bool(first.dataset) and kind.startswith("DSEC")))
+        tables = list(make_tables(runs, methods, bool(first.dataset) and kind.startswith("DSEC")))
         record = folder.write(facts, tables, runs)
     print(
         f"{kind}, with {events or 'no'} events: {len(record['tables'])} tables and {len(runs)} "
@@ -127,14 +142,16 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     return record
 
 
-def _plan(args: argparse.Namespace) -> Iterator[Job]:
+def _plan(args: argparse.Namespace, models: Mapping[str, Model]) -> Iterator[Job]:
     from segsnn.sw.datasets.layouts import is_labelled, labelled_sequences
     from segsnn.sw.scoring.evaluation import Drive
 
     def drives(args: argparse.Namespace, sequences: tuple[str, ...]) -> list[Drive]:
-        if sequences or args.split or is_labelled(args.dataset):
-            return open_drives(args, sequences)[1]
-        return [Drive(each.name, each) for each in input_options.open_input(args, args.dataset)]
+        model = models[args.model]
+        if sequences or args.split or args.compare or is_labelled(args.dataset):
+            return open_drives(args, sequences, model)[1]
+        recordings = input_options.open_input(args, args.dataset, model)
+        return [Drive(each.name, each) for each in recordings]
 
     frames = args.frames
     halved = _with(args, frames=slice(frames.start, frames.stop, 2 * (frames.step or 1)))
@@ -146,8 +163,12 @@ def _plan(args: argparse.Namespace) -> Iterator[Job]:
     if args.flow_model or (
         not args.sequences and set(paper.FLOW_SEQUENCES) <= labelled_sequences(args.dataset)
     ):
-        for drive in drives(halved, paper.FLOW_SEQUENCES):
-            yield Job(args.flow_model or args.model, {"flow": drive})
+        name = args.flow_model or args.model
+        for drive in drives(_with(halved, model=name), paper.FLOW_SEQUENCES):
+            yield Job(name, {"flow": drive})
+    for name in dict.fromkeys(args.compare):
+        for drive in drives(_with(args, model=name), args.sequences):
+            yield Job(name, {"full rate": drive}, compared=True)
 
 
 def _events_of(drives: list[Drive]) -> str | None:
@@ -179,6 +200,7 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
             for pace, drive in job.paces.items():
                 frames = stop_and_go(drive.recording) if pace == "stop and go" else drive.recording
                 gatings = settings.gatings(pace, has_events=bool(drive.recording.events))
+                gatings = [GATE_OFF] if job.compared else gatings
                 paces[pace] = run_gates(segmenter, store, drive, frames, gatings)
     return _Outcome(paces, segmenter.clock_hz, store.segmented)
 

@@ -30,10 +30,11 @@ def palette_mask(mask: NDArray[np.uint8], colours: Iterable[tuple[int, int, int]
 
 def overlay(frame: Frame, result: FrameResult, model: Model) -> Image.Image:
     """The frame with its events and regions, beside the mask over it, above a legend."""
-    panels = [
-        _with_regions(_with_events(frame.pixels, frame), result),
-        _tinted(frame, result, model),
-    ]
+    shows_events = frame.events.span  # as a window's pixels do
+    left = (
+        _panel(Image.fromarray(frame.pixels)) if shows_events else _with_events(frame.pixels, frame)
+    )
+    panels = [_with_regions(left, result), _tinted(frame, result, model)]
     return _above_legend(panels, model, np.unique(result.mask).tolist())
 
 

@@ -104,6 +104,7 @@ def _record(frame: Frame, result: FrameResult) -> dict[str, Any]:
     return {
         "name": frame.name,
         **({"unrecorded": True} if frame.events is UNRECORDED else {}),
+        **({"span": span, "events": len(frame.events.x)} if (span := frame.events.span) else {}),
         **({} if result.cycles is None else {"cycles": result.cycles}),
         "synaptic_ops": sum(result.synaptic_ops.values()),
         "regions": [region._asdict() for region in result.regions],

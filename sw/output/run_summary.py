@@ -6,6 +6,7 @@ from typing import Any
 
 from segsnn.sw.frames import UNRECORDED, Frame
 from segsnn.sw.pipeline import FrameResult
+from segsnn.sw.readers.event_recording import EventRecording
 from segsnn.sw.readers.recording import Recording
 from segsnn.sw.readers.stream import Stream
 
@@ -13,13 +14,17 @@ from segsnn.sw.readers.stream import Stream
 class RunSummary:
     """Its seconds count from when it is made."""
 
-    def __init__(self, recording: Recording | Stream) -> None:
+    def __init__(self, recording: Recording | EventRecording | Stream) -> None:
         self._recording, self._start = recording, time.perf_counter()
         self._totals: Counter[str] = Counter()
+        self._span: tuple[int, int] | None = None  # of the windows so far
 
     def add(self, frame: Frame, result: FrameResult) -> None:
         totals = self._totals
-        if self._recording.events and totals["frames"]:  # the first has no interval before it
+        if span := frame.events.span:
+            self._span = (self._span or span)[0], span[1]
+            totals.update(events_read=len(frame.events.x))
+        elif self._recording.events and totals["frames"]:  # the first has no interval before it
             totals.update(frames_unrecorded=int(frame.events is UNRECORDED))
         totals.update(
             frames=1,
@@ -36,6 +41,9 @@ class RunSummary:
         figures: dict[str, Any] = {**totals, "seconds": round(time.perf_counter() - self._start, 3)}
         if "frames_unrecorded" in totals:
             figures["event_coverage"] = 1 - totals["frames_unrecorded"] / (totals["frames"] - 1)
+        if isinstance(stream, EventRecording) and self._span:
+            figures["seconds_of_events"] = (self._span[1] - self._span[0]) / 1e6
+            figures["windows_left_out"] = len(stream.indices) - totals["frames"]
         if isinstance(stream, Stream):
             figures |= {"live": stream.live, "interrupted": interrupted}
             figures |= {"failure": stream.failure} if stream.failure else {}

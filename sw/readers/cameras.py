@@ -68,20 +68,29 @@ def open_camera_events(path: Path, formats: Formats) -> EventFile:
     return EventFile(path, packets, found, size, None)
 
 
+def is_aedat(path: Path) -> bool:
+    return path.suffix.lower() == ".aedat4" and not path.is_dir()
+
+
+def aedat_has_frames(path: Path) -> bool:
+    return next(_aedat_frames(path), None) is not None
+
+
+def _aedat_frames(path: Path) -> Iterator[Any]:
+    with reading(path, "AEDAT4", DAMAGED), _faery(path).aedat.Decoder(path) as decoder:
+        if tracks := [track.id for track in decoder.tracks() if track.data_type == "frame"]:
+            yield from (packet for track, packet in decoder if track.id == tracks[0])
+
+
 def aedat_footage(path: Path) -> Footage:
     """The frames that a DAVIS camera records beside its events, on their clock."""
-
-    def frames() -> Iterator[Any]:
-        with reading(path, "AEDAT4", DAMAGED), _faery(path).aedat.Decoder(path) as decoder:
-            tracks = [track.id for track in decoder.tracks() if track.data_type == "frame"]
-            yield from (packet for track, packet in decoder if track.id in tracks[:1])
 
     def rgb(frame: Any) -> Pixels:
         return np.asarray(Image.fromarray(frame.pixels).convert("RGB"))
 
     def loaders(indices: range) -> Iterator[Loader]:
-        for frame in islice(frames(), indices.start, indices.stop, indices.step):
+        for frame in islice(_aedat_frames(path), indices.start, indices.stop, indices.step):
             yield partial(rgb, frame)
 
-    times = [frame.t for frame in frames()]
+    times = [frame.t for frame in _aedat_frames(path)]
     return Footage(numbered(len(times)), loaders, times)

@@ -11,6 +11,7 @@ from segsnn.golden.errors import InputError
 from segsnn.sw.frames import NO_EVENTS, POLARITY_FORMS, Events, Size
 
 JITTER = 1000  # microseconds by which an event may be stored after later ones
+EARLIEST = int(np.iinfo(np.int64).min)
 
 
 class Packet(NamedTuple):
@@ -50,16 +51,21 @@ class EventFile(NamedTuple):
 
 def in_order(path: Path, packets: Iterable[Packet]) -> Iterator[Packet]:
     """Without the empty ones, and with times that never fall."""
-    last = np.iinfo(np.int64).min
+    last = EARLIEST
     for packet in (each for each in packets if len(each.t)):
-        if packet.t[0] < last or (packet.t[1:] < packet.t[:-1]).any():
-            latest = np.maximum.accumulate(packet.t.clip(min=last))
-            if (late := latest - packet.t > JITTER).any():
-                raise InputError(f"{path}: times are out of order after {latest[late][0]} us")
-            packet = packet._replace(t=packet.t.clip(min=last))
-            packet = packet.take(packet.t.argsort(kind="stable"))
-        last = packet.t[-1]
-        yield packet
+        yield (packet := ordered(path, packet, last))
+        last = int(packet.t[-1])
+
+
+def ordered(source: Path | str, packet: Packet, last: int) -> Packet:
+    """Sorted by time, with none before `last`. More than `JITTER` is refused."""
+    if packet.t[0] >= last and (packet.t[1:] >= packet.t[:-1]).all():
+        return packet
+    times = packet.t.clip(min=last)
+    latest = np.maximum.accumulate(times)
+    if (late := latest - packet.t > JITTER).any():
+        raise InputError(f"{source}: times are out of order after {latest[late][0]} us")
+    return packet._replace(t=times).take(times.argsort(kind="stable"))
 
 
 def survey(path: Path, packets: Iterable[Packet]) -> Survey:
@@ -76,13 +82,13 @@ def survey(path: Path, packets: Iterable[Packet]) -> Survey:
 
 def joined(packets: Sequence[Packet]) -> Events:
     if not packets:
-        return NO_EVENTS
+        return Events(*NO_EVENTS)
     _, xs, ys, ons = zip(*packets, strict=True)
     on = None if any(each is None for each in ons) else np.concatenate(ons)
     return Events(np.concatenate(xs), np.concatenate(ys), on)
 
 
-def whole_pixels(path: Path, places: NDArray) -> NDArray[np.integer]:
+def whole_pixels(path: Path | str, places: NDArray) -> NDArray[np.integer]:
     if places.dtype.kind != "f":
         return places
     if not (np.abs(places) < 2**31).all():

@@ -11,8 +11,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+import cv2
+import numpy as np
+
 from segsnn.golden.errors import InputError, Option
 from segsnn.sw.frames import (
+    ALL_FRAMES,
     NO_EVENTS,
     Events,
     Frame,
@@ -23,13 +27,12 @@ from segsnn.sw.frames import (
     size_of,
 )
 from segsnn.sw.readers import dsec
-from segsnn.sw.readers.cameras import FILE_TYPES, aedat_footage, open_camera_events
+from segsnn.sw.readers.cameras import aedat_footage, is_aedat
 from segsnn.sw.readers.coverage import FileSource
-from segsnn.sw.readers.event_text import open_text_events
+from segsnn.sw.readers.event_files import is_event_file, open_event_file
 from segsnn.sw.readers.events import EventMap, EventSimulator, Rectifier, scaling_map
 from segsnn.sw.readers.files import check_not_a_stream
 from segsnn.sw.readers.footage import Footage, Loader
-from segsnn.sw.readers.hdf5 import open_hdf5_events
 from segsnn.sw.readers.images import IMAGE_SUFFIXES, folder_footage, image_footage
 from segsnn.sw.readers.options import Encoding, Formats, TimeUnit
 from segsnn.sw.readers.packets import EventFile
@@ -42,13 +45,7 @@ EventChoice = str | Path | None  # "own", "simulate", a file or none
 EventSource = Callable[[], Callable[[Pixels], Events]]  # starts a pass over the frames
 
 DECODERS = min(4, os.cpu_count() or 1)
-ALL_FRAMES = slice(None)
 DSEC_RATE = 20
-EVENT_READERS = {
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), open_hdf5_events),
-    **dict.fromkeys((".txt", ".csv", ".tsv"), open_text_events),
-    **dict.fromkeys(FILE_TYPES, open_camera_events),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +65,18 @@ class Recording:
         if self.event_source is None:
             return None
         return "simulated" if self.event_source is EventSimulator else "recorded"
+
+    def check_polarity(self) -> None:
+        if isinstance(self.event_source, FileSource):
+            self.event_source.file.check_polarity()
+
+    def in_grey(self) -> "Recording":
+        """As a camera without colour would have recorded it."""
+        loaders = self.footage.loaders
+        footage = self.footage._replace(
+            loaders=lambda indices: (partial(_load_grey, load) for load in loaders(indices))
+        )
+        return replace(self, footage=footage)
 
     @property
     def names(self) -> list[str]:
@@ -120,6 +129,10 @@ def start_events(source: EventSource | None) -> Callable[[Pixels], Events]:
         return scale_events(events_of(fitted), size_of(fitted), size_of(pixels))
 
     return in_own_pixels
+
+
+def _load_grey(load: Loader) -> Pixels:
+    return np.asarray(cv2.cvtColor(cv2.cvtColor(load(), cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
 
 
 def _load_resized(load: Loader, size: Size | None) -> Pixels:
@@ -224,7 +237,7 @@ def _open_dsec(sequence: dsec.DsecSequence, request: _Request) -> Recording:
         return replace(recording, event_source=EventSimulator if events else None)
     positions = partial(dsec.read_rectify_map, sequence.require(dsec.RECTIFY_MAP))
     positions()  # checked now but not kept, since a root may hold many
-    file = _open_events(events, formats)
+    file = open_event_file(events, formats)
     if (formats.sensor_size or file.size) not in (None, dsec.SENSOR_SIZE):
         raise InputError(f"{events}: the sensor must be 640x480, as DSEC's rectify map is")
     return _with_events(
@@ -244,10 +257,10 @@ def _open_plain(path: Path, request: _Request) -> Recording:
         footage = footage._replace(times=times)
     recording = Recording(path, path.stem, footage, indices, request.size, fit=request.fit)
     if events == "own":
-        events = path if _is_aedat(path) else None
+        events = path if is_aedat(path) else None
     if not isinstance(events, Path):
         return replace(recording, event_source=EventSimulator if events else None)
-    file = _open_events(events, formats)
+    file = open_event_file(events, formats)
     if footage.times is None:
         raise InputError(
             f"{Option('events')}: the frames of {path} have no times: give {Option('times')}"
@@ -258,10 +271,6 @@ def _open_plain(path: Path, request: _Request) -> Recording:
     return _with_events(recording, file, event_map, request.times, formats)
 
 
-def _is_aedat(path: Path) -> bool:
-    return path.suffix.lower() == ".aedat4" and not path.is_dir()
-
-
 def _footage(path: Path, formats: Formats) -> Footage:
     if path.is_dir():
         return folder_footage(path, formats.bit_depth)
@@ -269,12 +278,14 @@ def _footage(path: Path, formats: Formats) -> Footage:
         return image_footage(path, formats.bit_depth)
     if path.suffix.lower() in VIDEO_SUFFIXES:
         return video_footage(path, formats.bit_depth)
-    if _is_aedat(path):
+    if is_aedat(path):
         return aedat_footage(path)
-    raise InputError(
-        f"{path} is no known kind of image or video "
-        f"(a file of events alone goes in {Option('events')}, with its frames as the input)"
-    )
+    if is_event_file(path):
+        raise InputError(
+            f"{path} is a file of events, and this takes frames: give it as {Option('events')} "
+            "with those, or segment it alone with `segsnn run` or `open_events`"
+        )
+    raise InputError(f"{path} is no known kind of image, video or event file")
 
 
 def _select(path: Path, footage: Footage, frames: slice) -> range:
@@ -288,13 +299,6 @@ def _select(path: Path, footage: Footage, frames: slice) -> range:
     return indices
 
 
-def _open_events(path: Path, formats: Formats) -> EventFile:
-    check_not_a_stream(path)
-    if not (read := EVENT_READERS.get(path.suffix.lower())):
-        raise InputError(f"{path} is no known kind of event file: {', '.join(EVENT_READERS)}")
-    return read(path, formats)
-
-
 def _with_events(
     recording: Recording,
     file: EventFile,
@@ -306,7 +310,7 @@ def _with_events(
         file,
         recording.footage.times or (),
         time_file or recording.path,
-        own_start=bool(time_file) or _is_aedat(recording.path),
+        own_start=bool(time_file) or is_aedat(recording.path),
         doubt_unit=bool(time_file) and not formats.frame_time_unit,
     )
     chosen = [times[index] for index in recording.indices]

@@ -7,13 +7,13 @@ from fractions import Fraction
 from typing import Literal
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.sw.frames import Frame, Size, check_frame_size, resize
+from segsnn.sw.frames import ALL_FRAMES, Frame, Size, check_frame_size, resize
 from segsnn.sw.readers.events import EventSimulator
 from segsnn.sw.readers.files import blaming
 from segsnn.sw.readers.footage import frame_name
 from segsnn.sw.readers.options import check_choice
 from segsnn.sw.readers.receiver import MOST_PICTURES, Picture, Receiver
-from segsnn.sw.readers.recording import ALL_FRAMES, start_events
+from segsnn.sw.readers.recording import start_events
 from segsnn.sw.readers.sources import Source
 
 

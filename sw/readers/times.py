@@ -31,7 +31,7 @@ def unit_in(name: str) -> TimeUnit | None:
     return next(stated, None)
 
 
-def microseconds(path: Path, times: NDArray, unit: TimeUnit) -> NDArray[np.int64]:
+def microseconds(path: Path | str, times: NDArray, unit: TimeUnit) -> NDArray[np.int64]:
     """The times of some of the events in `path`."""
     scale = TIME_UNITS[unit]
     if scale > 1 or times.dtype.kind == "f":

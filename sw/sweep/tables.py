@@ -1,9 +1,11 @@
 """A sweep's results in the shape of the paper's tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from segsnn.golden.model import Model
 from segsnn.sw.gating.options import GATE_OFF, PAPER_THRESHOLD, Gating
 from segsnn.sw.sweep import paper
 from segsnn.sw.sweep.plan import LAYOUTS
@@ -11,6 +13,10 @@ from segsnn.sw.sweep.results import Results
 
 Row = dict[str, Any]
 _SCORE_AND_SPEED = ("mIoU", "Eq. 3")
+_METHOD_COLUMNS = (
+    *("method", "kind", "million parameters", "input", "mIoU"),
+    *("classes scored", "events", "trained on"),
+)
 
 
 class Table(NamedTuple):
@@ -20,8 +26,21 @@ class Table(NamedTuple):
     results: Results
 
 
-def make_tables(runs: Mapping[str, Results], weights: int, dsec: bool) -> Iterator[Table]:
-    """`runs` is by pace, and may have `flow` for Table 6. On DSEC, the paper is quoted."""
+class Method(NamedTuple):
+    """One of our models at the full rate, for Table 5."""
+
+    model: Model
+    results: Results
+    events: str | None  # recorded or simulated
+
+
+def make_tables(
+    runs: Mapping[str, Results], methods: Mapping[str, Method], dsec: bool
+) -> Iterator[Table]:
+    """`runs` is by pace, and may have `flow` for Table 6. On DSEC, the paper is quoted.
+
+    `methods` is by name, which is empty for the model of the other tables.
+    """
 
     def quoted(figures: paper.Quoted, key: Any, names: Sequence[str] = _SCORE_AND_SPEED) -> Row:
         pairs = zip_longest(names, figures.get(key, ())) if dsec else ()
@@ -60,8 +79,11 @@ def make_tables(runs: Mapping[str, Results], weights: int, dsec: bool) -> Iterat
     ]
     yield Table("table4", "Table 4: each sequence", rows, full)
 
-    if dsec:
-        yield Table("table5", "Table 5: other methods", _methods(full, weights), full)
+    if dsec or len(methods) > 1:
+        rows = _quoted_methods() if dsec else []
+        rows += [row for name, method in methods.items() for row in _our_methods(name, method)]
+        trained_on = set().union(*(method.results.trained_on for method in methods.values()))
+        yield Table("table5", "Table 5: other methods", rows, replace(full, trained_on=trained_on))
 
     flow = runs.get("flow", half)
     same = set(flow.drives) == set(paper.FLOW_SEQUENCES)
@@ -136,25 +158,39 @@ def _operations(results: Results, gating: Gating) -> Row:
     }
 
 
-def _methods(results: Results, weights: int) -> list[Row]:
-    methods: dict[str, tuple[Any, ...]] = {f"{n} (quoted)": v for n, v in paper.METHODS.items()}
+def _quoted_methods() -> list[Row]:
+    return [
+        _method_row(f"{name} (quoted)", *figures, paper.CLASSES, "recorded", False)
+        for name, figures in paper.METHODS.items()
+    ]
+
+
+def _our_methods(name: str, method: Method) -> Iterator[Row]:
+    model, results, events = method
+    millions = sum(layer.weight.size for layer in model.layers) / 1e6
+    papers_gate = PAPER_THRESHOLD, LAYOUTS[0], "copy"
     for gating, figures in results.figures.items():
         if gating == GATE_OFF:
-            name, source = "whole frames", "frames"
-        elif (gating.threshold, gating.regions, gating.reuse) == (
-            PAPER_THRESHOLD,
-            LAYOUTS[0],
-            "copy",
-        ):
-            name, source = f"threshold {PAPER_THRESHOLD}", "events and frames"
+            gate = "whole frames"
+        elif (gating.threshold, gating.regions, gating.reuse) == papers_gate:
+            gate = f"threshold {PAPER_THRESHOLD}"
         elif gating.policy == "adaptive":
-            name, source = f"budget {gating.budget}", "events and frames"
+            gate = f"budget {gating.budget}"
         else:
             continue
-        methods[f"segsnn, {name}"] = ("SNN", weights / 1e6, source, figures["miou"])
-    columns = ("method", "kind", "million parameters", "input", "mIoU")
-    return [
-        dict(zip(columns, (name, *row), strict=True))
-        | {"classes scored": paper.CLASSES if "quoted" in name else results.classes_scored}
-        for name, row in methods.items()
-    ]
+        kind = model.input.kind
+        both = kind == "both" or (kind == "frames" and gating.needs_events)
+        yield _method_row(
+            f"segsnn {name}".strip() + f", {gate}",
+            "SNN",
+            millions,
+            "events and frames" if both else kind,
+            figures["miou"],
+            results.classes_scored,
+            events or "none",
+            bool(results.seen),
+        )
+
+
+def _method_row(*cells: object) -> Row:
+    return dict(zip(_METHOD_COLUMNS, cells, strict=True))
