@@ -255,7 +255,8 @@ def _open_plain(path: Path, request: _Request) -> Recording:
     if request.times:
         times = read_times(request.times, path, footage.names, formats.frame_time_unit)
         footage = footage._replace(times=times)
-    recording = Recording(path, path.stem, footage, indices, request.size, fit=request.fit)
+    name = Path(os.path.normpath(path.absolute())).name if path.is_dir() else path.stem
+    recording = Recording(path, name, footage, indices, request.size, fit=request.fit)
     if events == "own":
         events = path if is_aedat(path) else None
     if not isinstance(events, Path):

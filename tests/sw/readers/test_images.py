@@ -179,3 +179,9 @@ def test_a_truncated_file_of_several_pictures(tmp_path, refused, suffix):
 def test_a_broken_image_that_is_not_selected(tmp_path):
     (write_images(tmp_path, ["1.png"]) / "2.png").touch()
     assert [frame.name for frame in only(tmp_path, frames=slice(1))] == ["1"]
+
+
+def test_a_folder_keeps_its_whole_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_images(tmp_path / "2024.01.05", ["a.png"]))
+    names = [only(path).name for path in ("../2024.01.05", ".", "a.png")]
+    assert names == ["2024.01.05", "2024.01.05", "a"]
