@@ -10,7 +10,7 @@ from segsnn.golden.inputs import Counts, EventInput, FrameInput, ModelInput
 from segsnn.hw.limits import MAX_REFRESH
 from segsnn.sw.frames import Events, Pixels, Size, size_of
 from segsnn.sw.gating.options import Gating
-from segsnn.sw.models import EVENT_MODEL
+from segsnn.sw.readers.options import EVENT_MODEL
 
 
 def event_gating(**options: Any) -> Gating:

@@ -68,14 +68,18 @@ def choose_gating(args: argparse.Namespace, recording: Input, model: Model) -> G
 
     names = ("regions", "overlap", "threshold", "refresh", "budget", "reuse")
     given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    asking = ["gate"] if args.gate else sorted(given.keys() - {"regions", "overlap"})
     if not recording.events and args.gate not in EVENTLESS:
-        for name in ["gate"] if args.gate else sorted(given.keys() - {"regions", "overlap"}):
+        for name in asking:
             raise InputError(
                 f"--{name} needs events, and none were found for {recording.name} "
                 "(DSEC's are in events/left/events.h5): give --events FILE or --events simulate"
             )
+    # Events that `eval` simulates for the model's sake alone turn no gate on.
+    gated = asking or args.events or recording.events == "recorded"
+    policy = args.gate or (None if gated else "off")
     if not isinstance(model.input, EventInput):
-        return Gating(policy=args.gate or (None if recording.events else "off"), **given)
+        return Gating(policy=policy, **given)
     if args.reuse == "move":
         raise InputError("--reuse move follows the frames, and this model reads events alone")
-    return event_gating(policy=args.gate, **given)
+    return event_gating(policy=policy, **given)

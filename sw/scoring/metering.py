@@ -16,7 +16,8 @@ class MeteredDevice:
         self.start_gate, self.decide = device.start_gate, device.decide
         self._correction = 0.0
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]:
+        assert not scores, "a score of speed or accuracy takes masks alone"
         began = time.perf_counter()
         answers = list(map(self.measure, regions))
         self._correction += sum(seconds for _, seconds in answers) - (time.perf_counter() - began)

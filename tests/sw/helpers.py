@@ -86,9 +86,10 @@ def write_video(path, rotation=0, **options):
 
 
 def write_events(path, events=EVENTS, offset=OFFSET, time_type=np.uint32):
+    """Those at even times are OFF."""
     x, y, t = np.array(events, np.int64).T
     with h5py.File(path, "w") as file:
-        for name, column in {"x": x, "y": y, "t": t}.items():
+        for name, column in {"x": x, "y": y, "t": t, "p": t % 2}.items():
             data = column.astype(time_type if name == "t" else np.uint16)
             # Blosc stores a tiny chunk raw, which would hide a missing filter.
             blosc = {"chunks": (4096,), "maxshape": (None,), **hdf5plugin.Blosc("zstd")}
