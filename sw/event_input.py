@@ -27,8 +27,8 @@ def event_gating(**options: Any) -> Gating:
 def check_needs_no_frames(kind: ModelInput, source: object) -> None:
     if not isinstance(kind, EventInput):
         raise InputError(
-            f"{source} gives events alone, and this model reads frames: "
-            f"give {Option('model', EVENT_MODEL)}, or another model of events"
+            f"{source} has no frames, and this model reads frames: "
+            f"for events alone, give {Option('model', EVENT_MODEL)} or a model like it"
         )
 
 

@@ -182,7 +182,7 @@ def test_memory_does_not_grow_with_the_recording(tmp_path, monkeypatch):
         (("--events", "simulate"), "--events goes with frames"),
         (("--reuse", "move"), "reads events alone"),
         (("--frames", "3:"), "selects none of the 3 windows"),
-        (("--model", "drive"), "this model reads frames: give --model events"),
+        (("--model", "drive"), "for events alone, give --model events"),
     ],
 )
 def test_options_that_do_not_fit(refused, file, options, cause):

@@ -45,7 +45,7 @@ def test_table_5_has_a_row_for_each_input(segsnn, tmp_path, out):
     model = random_model([STEM, conv("scores", "stem", 11, 1, stride=2)], np.random.default_rng(0))
     write = partial(write_model, tmp_path, model=replace(model, classes=tuple(DSEC_CLASSES)))
     events, both, frames = map(write, ("events", "both", "frames"))
-    data = tmp_path / "dsec", "--frames", "6:"
+    data = tmp_path / "dsec", "--frames", "5:"
     compared = "--compare", both, "--compare", frames
     record = segsnn("sweep", *data, *FEW, "--out", out, "--model", events, *compared)
     for file, name, source in (
