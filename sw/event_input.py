@@ -6,11 +6,20 @@ import cv2
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.inputs import Counts, EventInput, FrameInput, ModelInput
+from segsnn.golden.inputs import (
+    Counts,
+    EventInput,
+    FrameAndEventInput,
+    FrameInput,
+    ModelInput,
+    SpikeInput,
+)
+from segsnn.golden.model import Model
 from segsnn.hw.limits import MAX_REFRESH
-from segsnn.sw.frames import Events, Pixels, Size, size_of
+from segsnn.sw.frames import Events, Frame, Pixels, Size, in_frame, resize, size_of
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.readers.options import EVENT_MODEL
+from segsnn.sw.scaling import scale_events
 
 
 def event_gating(**options: Any) -> Gating:
@@ -24,12 +33,28 @@ def event_gating(**options: Any) -> Gating:
     return Gating(**{"budget": 1, "refresh": MAX_REFRESH, "reuse": "copy"} | options)
 
 
+def reads_events(model: Model) -> bool:
+    """Of a model that segments. A classifier is refused."""
+    if isinstance(model.input, SpikeInput):
+        raise InputError("this model gives one class for a whole recording, and makes no masks")
+    return not isinstance(model.input, FrameInput)
+
+
 def check_needs_no_frames(kind: ModelInput, source: object) -> None:
     if not isinstance(kind, EventInput):
         raise InputError(
             f"{source} has no frames, and this model reads frames: "
             f"for events alone, give {Option('model', EVENT_MODEL)} or a model like it"
         )
+
+
+def frame_input(model: Model, frame: Frame) -> Pixels:
+    """`network_input` for a frame of any size."""
+    fitted, size = resize(frame.pixels), size_of(frame.pixels)
+    if not reads_events(model):
+        return fitted
+    events = scale_events(in_frame(frame.events, size), size, size_of(fitted))
+    return network_input(model.input, fitted, events)
 
 
 def network_input(kind: ModelInput, pixels: Pixels, events: Events) -> Pixels:
@@ -40,9 +65,9 @@ def network_input(kind: ModelInput, pixels: Pixels, events: Events) -> Pixels:
 
 
 def channels(kind: ModelInput, pixels: Pixels, counts: Counts) -> Pixels:
-    if isinstance(kind, FrameInput):
-        return pixels
-    return kind.channels(counts) if isinstance(kind, EventInput) else kind.channels(counts, pixels)
+    if isinstance(kind, EventInput):
+        return kind.channels(counts)
+    return kind.channels(counts, pixels) if isinstance(kind, FrameAndEventInput) else pixels
 
 
 def count_events(events: Events, size: Size) -> Counts:

@@ -1,5 +1,6 @@
 """What flows through the host: frames of pixels, and the events between them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import cv2
@@ -130,9 +131,9 @@ def as_events(*columns: ArrayLike) -> Events:
     return Events(x, y, on)
 
 
-def in_frame(events: Events, size: Size) -> Events:
+def in_frame(given: Sequence[ArrayLike], size: Size) -> Events:
     """Round coordinates to pixels, and drop those outside the frame."""
-    x, y = events
+    x, y = events = given if isinstance(given, Events) else as_events(*given)
     check_event_count("events", len(x))
     if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(events, size):
         return events

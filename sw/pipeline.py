@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.inputs import EventInput, FrameInput
+from segsnn.golden.inputs import EventInput
 from segsnn.golden.model import Model
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
-from segsnn.sw.event_input import check_needs_no_frames, network_input
+from segsnn.sw.event_input import check_needs_no_frames, network_input, reads_events
 from segsnn.sw.frames import (
     NO_EVENTS,
     UNRECORDED,
@@ -24,7 +24,6 @@ from segsnn.sw.frames import (
     Frame,
     Pixels,
     Size,
-    as_events,
     checked_pixels,
     in_frame,
     resize,
@@ -74,7 +73,7 @@ class Segmenter:
                 f"{Option('pixels')} must be one of {', '.join(PIXEL_FORMATS)}, not {pixels}"
             )
         self.model = model if isinstance(model, Model) else open_model(model)
-        self._reads_events = not isinstance(self.model.input, FrameInput)
+        self._reads_events = reads_events(self.model)
         if self._reads_events and pixels != "rgb":
             raise InputError(
                 f"{Option('pixels', pixels)} is lossy and made for colour, so it would spoil the "
@@ -187,9 +186,7 @@ class Segmenter:
                 if self._reads_events
                 else "a gate needs each frame's events, or else it would miss motion"
             )
-        if events is UNRECORDED:
-            return UNRECORDED
-        return in_frame(events if isinstance(events, Events) else as_events(*events), size)
+        return in_frame(events, size)
 
 
 def _enlarged(result: FrameResult, size: Size) -> FrameResult:

@@ -63,12 +63,13 @@ def open_drives(
 ) -> tuple[str, list[Drive]]:
     """The split's name and its recordings. A bad mask is refused now, before a long simulation."""
     from segsnn.sw.datasets.layouts import open_dataset
+    from segsnn.sw.event_input import reads_events
     from segsnn.sw.scoring.evaluation import Drive
     from segsnn.sw.scoring.event_drives import scorable
 
     dataset = open_dataset(args.dataset, args.split or "test", sequences, bit_depth=args.bit_depth)
     split = args.split or next(name for name in SPLITS if name in dataset.splits)
-    if input_options.reads_events(model) and not dataset.split(split)[0].sequence:
+    if reads_events(model) and not dataset.split(split)[0].sequence:
         args = argparse.Namespace(**vars(args) | {"events": args.events or "simulate"})
     drives = []
     for source, group in groupby(dataset.split(split), lambda sample: sample.source):
@@ -91,13 +92,14 @@ def open_drives(
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.sw.datasets.class_map import read_class_map
     from segsnn.sw.datasets.provenance import trained_on
+    from segsnn.sw.event_input import reads_events
     from segsnn.sw.scoring.confusion import Confusion, percent
     from segsnn.sw.scoring.evaluation import combined, evaluate
     from segsnn.sw.scoring.operations import ENERGY_METHOD
 
     class_map = read_class_map(args.class_map)
     model = device_options.open_model(args)
-    if args.noise and input_options.reads_events(model):
+    if args.noise and reads_events(model):
         raise InputError("--noise disturbs the frames, and cannot be measured on a model of events")
     split, drives = open_drives(args, args.sequences, model)
     if args.grey:

@@ -71,23 +71,25 @@ def open_input(
     args: argparse.Namespace, path: Path, model: Model, *, fit: bool = True
 ) -> list[Recording]:
     """With the events that the model and the gate need, and with `fit` at the network's size."""
+    from segsnn.sw.event_input import reads_events
     from segsnn.sw.readers.recording import open_recordings
 
+    for_model = reads_events(model)
     recordings = open_recordings(
         path,
         frames=args.frames,
         size=args.size,
         fit=fit,
-        events=args.events or "own" if _needs_events(args, model) else None,
+        events=None if args.gate in EVENTLESS and not for_model else args.events or "own",
         times=args.times,
         bit_depth=args.bit_depth,
         sensor_size=args.sensor_size,
         time_unit=args.time_unit,
         frame_time_unit=args.frame_time_unit,
         encoding=args.encoding,
-        polarity=reads_events(model),
+        polarity=for_model,
     )
-    for recording in recordings if reads_events(model) else ():
+    for recording in recordings if for_model else ():
         if not recording.events:
             raise _lacks_events(recording.name, "--events FILE or --events simulate")
         recording.check_polarity()
@@ -114,6 +116,7 @@ def open_windows(args: argparse.Namespace, path: Path, model: Model) -> EventRec
 
 
 def open_stream(args: argparse.Namespace, source: Source, model: Model) -> Stream:
+    from segsnn.sw.event_input import reads_events
     from segsnn.sw.readers.stream import Stream
 
     if args.times or args.events not in (None, "simulate"):
@@ -128,18 +131,10 @@ def open_stream(args: argparse.Namespace, source: Source, model: Model) -> Strea
         source,
         frames=args.frames,
         size=args.size,
-        simulate_events=bool(args.events) and _needs_events(args, model),
+        simulate_events=reads_events(model) or (bool(args.events) and args.gate not in EVENTLESS),
         live=args.live,
         bit_depth=args.bit_depth,
     )
-
-
-def reads_events(model: Model) -> bool:
-    return model.input.kind != "frames"
-
-
-def _needs_events(args: argparse.Namespace, model: Model) -> bool:
-    return reads_events(model) or args.gate not in EVENTLESS
 
 
 def _lacks_events(name: str, remedy: str) -> InputError:

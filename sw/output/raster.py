@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
 from segsnn.golden.text import printable
-from segsnn.sw.frames import Frame, Pixels, checked_pixels, resize
+from segsnn.sw.event_input import frame_input, reads_events
+from segsnn.sw.frames import NO_EVENTS, Frame, Pixels, checked_pixels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,8 +85,8 @@ def spike_raster(
     names, network = _spiking_layers(model, layers), IntegerNetwork(model)
     sample: dict[str, NDArray[np.intp]] = {}
     recorded: dict[str, list[NDArray[np.uint8]]] = {name: [] for name in names}
-    for pixels in _pixels_of_one_size(frames):
-        trains = network.spike_trains(resize(pixels))
+    for channels in _inputs_of_one_size(model, frames):
+        trains = network.spike_trains(channels)
         sample = sample or {name: _sample(trains[name].shape[1:], neurons) for name in names}
         for name, places in sample.items():
             recorded[name].append(trains[name][:, *places.T])
@@ -105,7 +106,9 @@ def _spiking_layers(model: Model, chosen: Sequence[str] | None) -> list[str]:
     return names
 
 
-def _pixels_of_one_size(frames: Iterable[Frame | Pixels] | Frame | Pixels) -> Iterable[Pixels]:
+def _inputs_of_one_size(
+    model: Model, frames: Iterable[Frame | Pixels] | Frame | Pixels
+) -> Iterable[Pixels]:
     if isinstance(frames, Frame) or (isinstance(frames, np.ndarray) and frames.ndim < 4):
         frames = [frames]
     shape: tuple[int, ...] = ()
@@ -113,7 +116,11 @@ def _pixels_of_one_size(frames: Iterable[Frame | Pixels] | Frame | Pixels) -> It
         pixels = checked_pixels(frame.pixels if isinstance(frame, Frame) else frame)
         if (shape := shape or pixels.shape) != pixels.shape:
             raise InputError(f"{Option('frames')} must be of one size, to have the same neurons")
-        yield pixels
+        if reads_events(model) and not isinstance(frame, Frame):
+            raise InputError(f"this model reads events, so {Option('frames')} must be `Frame`s")
+        yield frame_input(
+            model, frame if isinstance(frame, Frame) else Frame("", pixels, NO_EVENTS)
+        )
 
 
 def _sample(shape: tuple[int, ...], count: int) -> NDArray[np.intp]:

@@ -27,7 +27,9 @@ class RegionStore:
         self._context = hashlib.sha256(f"{context} {model.time_steps}".encode())
         for layer in model.layers:
             shape = (layer.name, layer.sources, layer.stride, layer.dilation, layer.leak_shift)
-            self._context.update(repr((shape, layer.weight.shape)).encode())
+            # Left out at their defaults, so that older stores keep their keys.
+            rare = [(name, getattr(layer, name)) for name in layer.changed("reset", "decay")]
+            self._context.update(repr(((*shape, *rare), layer.weight.shape)).encode())
             for array in layer.arrays.values():
                 self._context.update(array.tobytes())
         self._database = database

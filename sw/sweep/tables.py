@@ -167,7 +167,7 @@ def _quoted_methods() -> list[Row]:
 
 def _our_methods(name: str, method: Method) -> Iterator[Row]:
     model, results, events = method
-    millions = sum(layer.weight.size for layer in model.layers) / 1e6
+    millions = model.weight_count / 1e6
     papers_gate = PAPER_THRESHOLD, LAYOUTS[0], "copy"
     for gating, figures in results.figures.items():
         if gating == GATE_OFF:

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from segsnn.sw.api import UNRECORDED, EventSimulator, Gating, InputError, Segmenter, event_gating
+from segsnn.sw.api import (
+    UNRECORDED,
+    EventSimulator,
+    Frame,
+    Gating,
+    InputError,
+    Segmenter,
+    event_gating,
+    spike_raster,
+)
 from segsnn.sw.event_input import count_events
 from segsnn.sw.frames import Events
 from segsnn.sw.scaling import scale_events
@@ -89,6 +98,15 @@ def test_a_mask_of_nothing_is_not_kept_once_events_come(gating):
         segmenter.push(FRAME, NONE)
         mask = segmenter.push(FRAME, events).mask
         assert np.array_equal(mask, mask_of(model_of(), counts_of(*events)))
+
+
+def test_a_raster_follows_the_spikes_that_the_events_cause():
+    model, events = model_of(), tuple(burst()[1:])
+    raster = spike_raster(model, Frame("", FRAME, events), neurons=10**6)
+    spikes = Segmenter(model=model).push(FRAME, events).spikes
+    assert raster.spikes["middle"].sum() == spikes["middle"] > 0
+    with pytest.raises(InputError, match="this model reads events"):
+        spike_raster(model, FRAME)
 
 
 def test_the_mask_outlasts_a_long_halt_whatever_the_frames_show():

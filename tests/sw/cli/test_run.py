@@ -107,11 +107,14 @@ def test_wrong_usage(images, refused, out, arguments, cause):
 def test_input_that_is_not_there(tmp_path, refused):
     assert "absent: no such file" in refused(tmp_path / "absent")
     assert "holds no frames" in refused(tmp_path)
-    (tmp_path / "notes.doc").write_text("FFmpeg would play this as a video. " * 500)
-    assert "notes.doc is no known kind" in refused(tmp_path / "notes.doc")
+    (tmp_path / "notes.txt").write_text("FFmpeg would play this as a video. " * 500)
+    assert "notes.txt has no frames" in refused(tmp_path / "notes.txt")
+    assert "notes.nfo is no known kind" in refused(
+        (tmp_path / "notes.txt").rename(tmp_path / "notes.nfo")
+    )
 
 
-@pytest.mark.parametrize("name", ["notes.doc", "run.json", "masks/a.png", "overlay.png"])
+@pytest.mark.parametrize("name", ["notes.txt", "run.json", "masks/a.png", "overlay.png"])
 def test_a_folder_in_other_use_is_left_alone(images, refused, out, name):
     (out / name).parent.mkdir(parents=True)
     (out / name).write_text('{"frames": [{"name": "a"}]}')
@@ -127,13 +130,13 @@ def test_the_output_may_not_be_the_input_or_a_file(images, refused):
 
 def test_a_second_run_replaces_the_first_and_nothing_else(images, run, refused, out):
     run(images, "--frames", ":2")
-    for name in ("notes.doc", "masks/c.png"):
+    for name in ("notes.txt", "masks/c.png"):
         (out / name).write_text("mine")
     assert "would overwrite" in refused(images)
     assert run(images, "--frames", "1:2").status == 0
     files = contents(out)
-    assert set(files) == {"run.json", "overlay.png", "notes.doc", "masks/b.png", "masks/c.png"}
-    assert files["masks/c.png"] == files["notes.doc"] == b"mine"
+    assert set(files) == {"run.json", "overlay.png", "notes.txt", "masks/b.png", "masks/c.png"}
+    assert files["masks/c.png"] == files["notes.txt"] == b"mine"
 
 
 def test_bad_input_keeps_the_finished_frames_and_the_earlier_run(images, run, refused, out):
