@@ -1,5 +1,7 @@
 """Masks that are kept from frame to frame, and follow the flow."""
 
+from typing import Generic, TypeVar
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from segsnn.sw.frames import Size
 from segsnn.sw.gating.motion import THUMBNAIL, Flow, fetch, moved
 
 Mask = NDArray[np.uint8]
+_Value = TypeVar("_Value", np.uint8, np.float32)  # a class, or the confidence in it
 
 
 class Mover:
@@ -18,25 +21,28 @@ class Mover:
         # Kept, since fresh memory of this size takes longer to map than to fill.
         self._planes = np.empty((2, *size[::-1]), np.float32)
 
-    def __call__(self, mask: Mask, flow: Flow, outside: int | None = None) -> Mask:
+    def __call__(
+        self, mask: NDArray[_Value], flow: Flow, outside: int | None = None
+    ) -> NDArray[_Value]:
         for axis, plane in enumerate(self._planes):
             cv2.resize(flow[..., axis] * self._scales[axis], self._size, plane)
         across, down = self._planes
         return fetch(mask, across, down, cv2.INTER_NEAREST, outside)
 
 
-class KeptMask:
+class KeptMask(Generic[_Value]):
     """The flow is chained back to the last new mask, so that rounding does not add up."""
 
-    def __init__(self, size: Size) -> None:
+    def __init__(self, size: Size, kind: type[_Value]) -> None:
         self._move = Mover(size)
-        self.replace(np.zeros(size[::-1], np.uint8))
+        self.replace(np.zeros(size[::-1], kind))
 
-    def replace(self, mask: Mask) -> None:
-        self._source = self._latest = mask
+    def replace(self, mask: NDArray[_Value]) -> None:
+        self._source: NDArray[_Value] = mask
+        self._latest: NDArray[_Value] = mask
         self._flow: Flow | None = None
 
-    def follow(self, flow: Flow | None) -> Mask:
+    def follow(self, flow: Flow | None) -> NDArray[_Value]:
         """The mask one frame later, which is not to be changed. With no flow it stays."""
         if flow is not None:
             self._flow = flow if self._flow is None else flow + moved(self._flow, flow)

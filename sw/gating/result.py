@@ -9,6 +9,7 @@ from PIL import Image
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
+from segsnn.sw.confidence import Confidence
 from segsnn.sw.frames import Frame, Pixels, size_of
 from segsnn.sw.gating.policies import Region
 from segsnn.sw.output.tint import OPACITY, tinted
@@ -26,6 +27,7 @@ class FrameResult:
     spikes: dict[str, int]
     views: list[Box]  # what the network saw, in one pass each
     model: Model
+    confidence: Confidence | None = None  # that each pixel's class is right, if it was asked for
 
     @property
     def energy_mj(self) -> float:

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
+
 from segsnn.golden.model import Model
+from segsnn.sw.confidence import Confidence, calibration_of, pixel_scores, probability
 from segsnn.sw.device import PixelFormat
 from segsnn.sw.device.interface import Device, Pending, RegionResult, submit
 from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.frames import Events, Pixels, Size
 from segsnn.sw.gating.adaptive import Adaptive
 from segsnn.sw.gating.layout import Layout
-from segsnn.sw.gating.masks import KeptMask
+from segsnn.sw.gating.masks import KeptMask, Mask
+from segsnn.sw.gating.motion import Flow
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.gating.policies import Paper, Periodic, Plan, Planner, Ungated
 from segsnn.sw.gating.result import FrameResult
@@ -37,14 +41,21 @@ class Run:
     """Frames of one size. They are planned in order and, perhaps later, finished in order."""
 
     def __init__(
-        self, model: Model, device: Device, gating: Gating, size: Size, steady: bool
+        self,
+        model: Model,
+        device: Device,
+        gating: Gating,
+        size: Size,
+        steady: bool,
+        confidence: bool = False,
     ) -> None:
         layout = Layout(gating, *size, device.widest_region(), model.alignment)
         self.size, self.failed = size, False
         self._device, self._moves = device, gating.reuse == "move"
         self._planner = _PLANNERS[gating.policy](gating, layout, device, steady)
         self._model = model
-        self._kept = KeptMask(size)
+        self._kept = KeptMask(size, np.uint8)
+        self._kept_confidence = KeptMask(size, np.float32) if confidence else None
         self._steadier = Steadier(size) if steady else None
         self._unfinished: deque[_Ticket] = deque()
 
@@ -58,7 +69,8 @@ class Run:
             planner = self._planner
             plan = planner.first(pixels) if events is None else planner.next(pixels, events)
             images = [encode(channels[piece.view.slices()], form) for piece in plan.pieces]
-            ticket = _Ticket(plan, submit(self._device, images))
+            scores = self._kept_confidence is not None
+            ticket = _Ticket(plan, submit(self._device, images, scores=scores))
         self._unfinished.append(ticket)
         return lambda: self._collect(ticket)
 
@@ -90,9 +102,26 @@ class Run:
             self._kept.replace(mask)
         cycles = sum(result.cycles or 0 for result in results) if self._device.clock_hz else None
         views = [piece.view for piece in plan.pieces]
-        return FrameResult(
-            mask.copy(), plan.regions, cycles, dict(synaptic_ops), dict(spikes), views, self._model
-        )
+        counters = cycles, dict(synaptic_ops), dict(spikes)
+        confidence = self._confidence(plan, results, mask, flow)
+        return FrameResult(mask.copy(), plan.regions, *counters, views, self._model, confidence)
+
+    def _confidence(
+        self, plan: Plan, results: list[RegionResult], mask: Mask, flow: Flow | None
+    ) -> Confidence | None:
+        """It moves with the mask, and is of the class that is shown, be that a steadied one."""
+        if not (kept := self._kept_confidence):
+            return None
+        confidence, model = kept.follow(flow).copy(), self._model
+        for (view, boxes), result in zip(plan.pieces, results, strict=True):
+            assert result.scores is not None
+            for box in boxes:
+                scores = pixel_scores(result.scores, model.scale, *box.slices(view.x0, view.y0))
+                place = box.slices()
+                confidence[place] = probability(scores, mask[place], calibration_of(model))
+        if results:
+            kept.replace(confidence.copy())
+        return confidence
 
     @contextmanager
     def _ended_by_failure(self) -> Iterator[None]:
