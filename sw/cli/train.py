@@ -18,6 +18,7 @@ from segsnn.sw.training.recipes import (
     RECIPES,
 )
 
+INPUTS = ("frames", "events", "both")
 MAX_CHANNELS = 1024  # far past any core, but small enough to build and then refuse
 RECIPE_OPTIONS = ("core", "network", "widths", "work_budget", "shares", "batch", "learning_rate")
 
@@ -50,6 +51,11 @@ def add_parser(subparsers: Subparsers) -> None:
 
     add = parser.add_argument_group("network", "Unless given, each suits the core.").add_argument
     add("--core", choices=CORE_DEFAULTS, help="default: full, or that of --from")
+    add(
+        "--input",
+        choices=INPUTS,
+        help="default: frames, or that of --from. Events are DSEC's own, and else simulated",
+    )
     add("--network", choices=NETWORK_WIDTHS)
     add(
         "--widths",
@@ -123,6 +129,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         class_map=args.class_map,
         start_from=args.start_from,
         time_steps=args.time_steps,
+        input=args.input,
         seed=args.seed,
         checkpoint_every=args.checkpoint_every,
         workers=args.workers,

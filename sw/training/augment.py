@@ -1,35 +1,65 @@
 """Random views of a labelled frame: other framing, other cameras, other light."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from segsnn.sw.datasets.labelled import Mask, resize_mask
+from segsnn.sw.datasets.labelled import Mask
 from segsnn.sw.frames import Pixels, Size, size_of
 
 ZOOM = (0.7, 1.55)
 MAX_NOISE = 3  # grey levels
 
 
-def crop(
-    rng: Generator, pixels: Pixels, mask: Mask, size: Size, focus: int | None
-) -> tuple[Pixels, Mask]:
-    """A zoomed and perhaps mirrored window, which holds a pixel of class `focus` if given."""
-    frame = np.array(size_of(pixels))
-    zoom = _log_uniform(rng, *ZOOM) * _log_uniform(rng, 0.9, 1 / 0.9) ** np.array([0.5, -0.5])
+class Window(NamedTuple):
+    """A rectangle of a frame, perhaps mirrored."""
+
+    frame: Size
+    corner: tuple[int, int]
+    size: Size
+    mirrored: bool = False
+
+    @property
+    def columns(self) -> tuple[float, float]:
+        """Its left and right edges as seen, from the frame's centre and in the frame's heights."""
+        left, right = self._edges(0)
+        return (-right, -left) if self.mirrored else (left, right)
+
+    @property
+    def rows(self) -> tuple[float, float]:
+        return self._edges(1)
+
+    def _edges(self, axis: int) -> tuple[float, float]:
+        first = self.corner[axis] - self.frame[axis] / 2
+        return first / self.frame[1], (first + self.size[axis]) / self.frame[1]
+
+    def cut(
+        self, image: NDArray[np.uint8], size: Size, method: int = cv2.INTER_NEAREST_EXACT
+    ) -> NDArray[np.uint8]:
+        (left, top), (width, height) = self.corner, self.size
+        part = cv2.resize(image[top : top + height, left : left + width], size, None, 0, 0, method)
+        return np.asarray(cv2.flip(part, 1) if self.mirrored else part)
+
+
+def whole_window(mask: Mask) -> Window:
+    return Window(size_of(mask), (0, 0), size_of(mask))
+
+
+def random_window(rng: Generator, mask: Mask, size: Size, focus: int | None) -> Window:
+    """To be zoomed to `size`. It holds a pixel of class `focus` if given."""
+    frame = np.array(size_of(mask))
+    zoom = log_uniform(rng, *ZOOM) * log_uniform(rng, 0.9, 1 / 0.9) ** np.array([0.5, -0.5])
     window = size / zoom
     window = np.maximum(window / max(1, *(window / frame)), 1).round().astype(int)
     spots = np.flatnonzero(mask == focus) if focus is not None else np.empty(0, int)
     spot = rng.choice(spots) if spots.size else rng.integers(mask.size)
     corner = np.array(divmod(spot, frame[0]))[::-1] - rng.uniform(0.1, 0.9, 2) * window
-    left, top = corner.clip(0, frame - window).astype(int)
-    area = np.s_[top : top + window[1], left : left + window[0]]
-    pixels = np.asarray(cv2.resize(pixels[area], size, interpolation=cv2.INTER_CUBIC))
-    mask = resize_mask(mask[area], size)
-    if rng.random() < 0.5:
-        return np.asarray(cv2.flip(pixels, 1)), np.asarray(cv2.flip(mask, 1))
-    return pixels, mask
+    left, top = corner.clip(0, frame - window).astype(int).tolist()
+    width, height = window.tolist()
+    return Window(size_of(mask), (left, top), (width, height), rng.random() < 0.5)
 
 
 def relight(rng: Generator, pixels: Pixels, mask: Mask, sky: int | None) -> Pixels:
@@ -41,10 +71,10 @@ def relight(rng: Generator, pixels: Pixels, mask: Mask, sky: int | None) -> Pixe
         blurred = cv2.GaussianBlur(pixels, (5, 5), 1.0)
         pixels = np.asarray(cv2.addWeighted(pixels, 1 - blur, blurred, blur, 0))
     strength = rng.uniform(0.2, 1.0)
-    saturation = _log_uniform(rng, 0.5, 2.6) ** strength
+    saturation = log_uniform(rng, 0.5, 2.6) ** strength
     mix = saturation * np.eye(3) + (1 - saturation) / 3
-    gains = (_log_uniform(rng, 0.55, 1.7) * np.exp(rng.normal(0, 0.05, 3))) ** strength
-    gamma = _log_uniform(rng, 0.55, 1.5) ** strength
+    gains = (log_uniform(rng, 0.55, 1.7) * np.exp(rng.normal(0, 0.05, 3))) ** strength
+    gamma = log_uniform(rng, 0.55, 1.5) ** strength
     black = rng.uniform(-0.05, 0.08) * strength
     return _graded(np.asarray(cv2.transform(pixels, mix)), gains, gamma, black)
 
@@ -107,5 +137,5 @@ def _patches(rng: Generator, size: Size) -> NDArray[np.float32]:
     return np.asarray(cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC))
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())

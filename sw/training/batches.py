@@ -9,17 +9,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from segsnn.golden.colour import to_rgb
-from segsnn.sw.datasets.labelled import Mask, resize_mask, shared_classes
-from segsnn.sw.device.pixel_forms import encode
+from segsnn.golden.inputs import FrameInput, ModelInput
+from segsnn.sw.datasets.labelled import Mask, resize_mask
 from segsnn.sw.frames import Pixels, Size, resize, size_of
 from segsnn.sw.training import augment
 from segsnn.sw.training.mix import Source, survey
 from segsnn.sw.training.processes import Team
 from segsnn.sw.training.recipes import CACHE_MB, Recipe
+from segsnn.sw.training.views import Scene, Viewer
 
 TWIN_NOISE = 2  # grey levels
-COMPACT_SHARE = 0.2  # of crops look as they would after `--pixels compact`
 
 
 class Batch(NamedTuple):
@@ -38,6 +37,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         seed: int,
         team: Team,
         cache_mb: int = CACHE_MB,
+        model_input: ModelInput = FrameInput(),  # noqa: B008
     ) -> None:
         self.sources, self.recipe, self.seed, self.team = sources, recipe, seed, team
         self.dataset = sources[0].dataset
@@ -46,8 +46,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
         shares = np.array(recipe.shares or [len(each.samples) ** 0.5 for each in sources])
         self.shares: NDArray[np.float64] = shares / shares.sum()
         self.steps = recipe.count_steps(len(sources[0].samples), team.size)
-        self._sky, self._road = map(shared_classes(["sky", "road"], classes).get, range(2))
-        self._cache: dict[tuple[int, int], tuple[Pixels, Mask]] = {}
+        self.viewer = Viewer(model_input, classes)
+        self._cache: dict[tuple[int, int], Scene] = {}
         self._free_bytes = cache_mb * 2**20
 
     @property
@@ -68,10 +68,15 @@ class Batches(torch.utils.data.Dataset[Batch]):
         shares = (1 - to_first) * self.shares + to_first * (np.arange(len(self.shares)) == 0)
         views = [self._view(rng, shares, first + offset, size) for offset in range(recipe.batch)]
         images, labels = (np.stack(part) for part in zip(*views, strict=True))
-        levels = rng.integers(augment.MAX_NOISE + 1, size=recipe.batch) * recipe.augment
-        noisy = [augment.add_noise(rng, *pair) for pair in zip(images, levels, strict=True)]
+        if recipe.augment and self.viewer.reads_colour:  # events bring their own noise
+            levels = rng.integers(augment.MAX_NOISE + 1, size=recipe.batch)
+            noisy = np.stack(
+                [augment.add_noise(rng, *each) for each in zip(images, levels, strict=True)]
+            )
+        else:
+            noisy = images
         twins = torch.from_numpy(augment.add_noise(rng, images, TWIN_NOISE)) if compared else None
-        return Batch(torch.from_numpy(np.stack(noisy)), torch.from_numpy(labels), twins)
+        return Batch(torch.from_numpy(noisy), torch.from_numpy(labels), twins)
 
     def _view(
         self, rng: Generator, shares: NDArray, position: int, size: Size
@@ -81,33 +86,27 @@ class Batches(torch.utils.data.Dataset[Batch]):
         epoch, place = divmod(position, len(class_pixels))
         index = np.random.default_rng([self.seed, 1, epoch]).permutation(len(class_pixels))[place]
         if not self.recipe.augment:
-            pixels, mask = self._read(source, index)
-            return resize(pixels, size), resize_mask(mask, size)
+            return self.viewer.whole(rng, self._read(source, index), size)
         focus = None
         if rng.random() < self.recipe.focused_share:
             focus = rng.choice(np.flatnonzero(class_pixels.any(axis=0)))
             odds = np.sqrt(class_pixels[:, focus])
             index = rng.choice(len(odds), p=odds / odds.sum())
         width, height = map(min, size, self.surveys[0].typical_size)
-        pixels, mask = augment.crop(rng, *self._read(source, index), (width, height), focus)
-        if not self.recipe.weather:
-            return augment.relight(rng, pixels, mask, self._sky), mask
-        pixels = augment.add_weather(rng, pixels, mask, self._road)
-        pixels = augment.relight(rng, pixels, mask, self._sky)
-        if rng.random() < COMPACT_SHARE:
-            pixels = to_rgb(encode(pixels, "compact"))
-        return pixels, mask
+        scene = self._read(source, index)
+        return self.viewer.random(rng, scene, (width, height), focus, self.recipe.weather)
 
-    def _read(self, source: int, index: int) -> tuple[Pixels, Mask]:
+    def _read(self, source: int, index: int) -> Scene:
         if (source, index) in self._cache:
             return self._cache[source, index]
-        pixels, mask = self.sources[source].read(self.sources[source].samples[index])
+        sample = self.sources[source].samples[index]
+        pixels, mask = self.sources[source].read(sample)
         pixels = resize(pixels, self._size_beside_first(pixels) if source else None)
-        mask = resize_mask(mask, size_of(pixels))
-        if pixels.nbytes + mask.nbytes <= self._free_bytes:
-            self._cache[source, index] = pixels, mask
-            self._free_bytes -= pixels.nbytes + mask.nbytes
-        return pixels, mask
+        scene = self.viewer.scene(sample, pixels, resize_mask(mask, size_of(pixels)))
+        if scene.nbytes <= self._free_bytes:
+            self._cache[source, index] = scene
+            self._free_bytes -= scene.nbytes
+        return scene
 
     def _size_beside_first(self, pixels: Pixels) -> Size:
         """As high as the first source's frames: a panorama then shows things at their size."""

@@ -93,12 +93,14 @@ class RunFiles:
 
 
 def _upgraded(settings: Mapping[str, str]) -> dict[str, str]:
-    """Settings without shares mixed in at most one further data set, as a twelfth."""
+    """Settings without an input read frames. Those without shares mixed in at most one further
+    data set, as a twelfth."""
+    upgraded = {"input": '"frames"', **settings}
     if "shares" in settings:
-        return dict(settings)
+        return upgraded
     if "also" not in settings:
-        return {**settings, "also": "[]"}
-    return {**settings, "also": f"[{settings['also']}]", "shares": "[11.0, 1.0]"}
+        return upgraded | {"also": "[]"}
+    return upgraded | {"also": f"[{settings['also']}]", "shares": "[11.0, 1.0]"}
 
 
 def _as_tuples(value: Any) -> Any:

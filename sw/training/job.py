@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.inputs import INPUTS, FrameInput, ModelInput
 from segsnn.golden.model import Model
 from segsnn.hw.limits import CORES, DEFAULT_CORE
 from segsnn.sw.training.recipes import CACHE_MB, CHECKPOINT_EVERY, Recipe, recipe_for
@@ -26,6 +27,7 @@ class Job:
     class_map: Path | None = None
     start_from: str | Path | None = None  # a model to fine-tune, whose shape is kept
     time_steps: int | None = None  # 1, or those of `start_from`
+    input: str | None = None  # frames, events or both; by default frames, or that of `start_from`
     seed: int = 0
     checkpoint_every: int = CHECKPOINT_EVERY
     workers: int | None = None  # processes that prepare batches
@@ -43,6 +45,11 @@ class Job:
             raise InputError(
                 f"{Option('shares')} has {len(shares)} numbers for {datasets} data sets"
             )
+
+    def model_input(self, parent: Model | None) -> ModelInput:
+        if parent and self.input in (None, parent.input.kind):
+            return parent.input
+        return INPUTS[self.input or FrameInput.kind]()
 
     def recipe(self, earlier: Recipe | None, parent: Model | None) -> Recipe:
         """`earlier` is a checkpoint's recipe, which a resumed run keeps."""

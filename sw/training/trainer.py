@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from typing import NamedTuple
@@ -14,16 +14,17 @@ from tqdm import tqdm
 
 from segsnn.golden.architecture import NETWORKS, Widths, shapes_of
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model import Model
 from segsnn.golden.trainable import TrainableNetwork
 from segsnn.hw.limits import CORES
 from segsnn.sw.compiler import check_model
 from segsnn.sw.datasets.class_map import read_class_map
-from segsnn.sw.datasets.labelled import Dataset, closest_classes
+from segsnn.sw.datasets.labelled import Dataset, Sample, closest_classes
 from segsnn.sw.datasets.layouts import open_dataset
 from segsnn.sw.datasets.provenance import record_training
 from segsnn.sw.models import model_path, open_model
-from segsnn.sw.scoring.evaluation import score_samples
+from segsnn.sw.scoring.confusion import Confusion
 from segsnn.sw.training.batches import Batches
 from segsnn.sw.training.checkpoints import RunFiles
 from segsnn.sw.training.job import Job
@@ -59,7 +60,7 @@ def train(job: Job) -> Outcome | None:
         files = team.from_first(lambda: RunFiles(job.out))
         recipe = job.recipe(team.from_first(files.earlier_recipe), parent)
         network = _build_network(job, recipe, dataset, parent)
-        batches = Batches(sources, recipe, job.seed, team, job.cache_mb)
+        batches = Batches(sources, recipe, job.seed, team, job.cache_mb, job.model_input(parent))
         if validation := dataset.splits.get("val", ()):
             survey(replace(sources[0], samples=validation), len(dataset.classes), quiet=True)
         steps, settings = batches.steps, _settings(job, network, batches)
@@ -77,17 +78,19 @@ def train(job: Job) -> Outcome | None:
         if team.rank > 0:
             return None
         provenance = settings | record_training(datasets, parent)
-        model = replace(_export(network, dataset), provenance=provenance)
+        model = replace(
+            _export(network, dataset), input=batches.viewer.input, provenance=provenance
+        )
         if recipe.work_budget:
             frames = (
-                source.dataset.read_fitted(sample)[0]
+                image
                 for source in sources
-                for sample in evenly(source.samples, PRUNING_FRAMES)
+                for image, _ in batches.viewer.plain(source, evenly(source.samples, PRUNING_FRAMES))
             )
             model = without_silent_layers(model, frames)
         check_model(model, CORES[recipe.core])
         files.save_model(model)
-    return Outcome(model, steps, resumed_at, score_samples(model, dataset, validation).miou)
+    return Outcome(model, steps, resumed_at, _score(model, batches, validation))
 
 
 def _build_network(
@@ -123,6 +126,14 @@ def _export(network: TrainableNetwork, dataset: Dataset) -> Model:
     )
 
 
+def _score(model: Model, batches: Batches, samples: Sequence[Sample]) -> float | None:
+    """The mIoU of whole frames on the golden model."""
+    network, confusion = IntegerNetwork(model), Confusion(model.classes, batches.dataset)
+    for image, labels in batches.viewer.plain(batches.sources[0], samples):
+        confusion.add(labels, network(image).mask)
+    return confusion.miou
+
+
 def _settings(job: Job, network: TrainableNetwork, batches: Batches) -> dict[str, str]:
     """All that decides the result. A checkpoint must match it, and the model records it."""
     dataset, (found, *others) = batches.dataset, batches.surveys
@@ -132,6 +143,7 @@ def _settings(job: Job, network: TrainableNetwork, batches: Batches) -> dict[str
         "steps": batches.steps,
         "processes": batches.team.size,
         "seed": job.seed,
+        "input": batches.viewer.input.kind,
         "time_steps": network.time_steps,
         "channels": [shape.channels for shape in network.shapes],
         "classes": dataset.classes,
@@ -185,7 +197,7 @@ def _run_steps(
             shown |= {"loss": f"{figures['cross_entropy']:.2f}", "work": f"{figures['work']:,.0f}"}
             if validation and learner.step % VALIDATE_EVERY == 0:
                 some = evenly(validation, VALIDATION_FRAMES)
-                miou = score_samples(_export(learner.network, dataset), dataset, some).miou or 0
+                miou = _score(_export(learner.network, dataset), batches, some) or 0
                 figures["val_miou"], shown["val_miou"] = miou, f"{miou:.1f}"
             for name, value in figures.items():
                 log.add_scalar(name, value, learner.step)

@@ -1,0 +1,89 @@
+"""What the network is shown of a labelled frame: its pixels, its events, or both."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from segsnn.golden.colour import to_rgb
+from segsnn.golden.inputs import Counts, EventInput, FrameInput, ModelInput
+from segsnn.sw.datasets.labelled import Mask, Sample, closest_classes, resize_mask
+from segsnn.sw.device.pixel_forms import encode
+from segsnn.sw.frames import Pixels, Size, resize, size_of
+from segsnn.sw.training import augment
+from segsnn.sw.training.augment import Window
+from segsnn.sw.training.camera_motion import simulate_counts
+from segsnn.sw.training.mix import Source
+
+COMPACT_SHARE = 0.2  # of crops look as they would after `--pixels compact`
+
+
+class Scene(NamedTuple):
+    pixels: Pixels
+    mask: Mask
+    counts: Counts | None  # of recorded events, if there are any and the network reads them
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self if part is not None)
+
+
+class Viewer:
+    """The first layer's input, with its labels. Events that were not recorded are simulated."""
+
+    def __init__(self, model_input: ModelInput, classes: Sequence[str]) -> None:
+        def ids(*names: str) -> list[int]:
+            return list(closest_classes(names, classes).values())
+
+        self.input = model_input
+        self.reads_colour = isinstance(model_input, FrameInput)
+        self._sky, self._road = (next(iter(ids(name)), None) for name in ("sky", "road"))
+        self._ground = ids("road", "pavement")
+        self._traffic = ids("car", "pedestrian", "bicyclist")
+
+    def scene(self, sample: Sample, pixels: Pixels, mask: Mask) -> Scene:
+        return Scene(pixels, mask, None)
+
+    def plain(self, source: Source, samples: Iterable[Sample]) -> Iterator[tuple[Pixels, Mask]]:
+        """At the size that `segsnn run` would take, and the same each time."""
+        rng = np.random.default_rng(0)
+        for sample in samples:
+            pixels, mask = source.read(sample)
+            pixels = resize(pixels)
+            scene = self.scene(sample, pixels, resize_mask(mask, size_of(pixels)))
+            yield self.whole(rng, scene, size_of(pixels))
+
+    def whole(self, rng: Generator, scene: Scene, size: Size) -> tuple[Pixels, Mask]:
+        pixels, mask = resize(scene.pixels, size), resize_mask(scene.mask, size)
+        window = augment.whole_window(scene.mask)
+        return self._input(rng, scene, window, pixels, mask), mask
+
+    def random(
+        self, rng: Generator, scene: Scene, size: Size, focus: int | None, weather: bool
+    ) -> tuple[Pixels, Mask]:
+        """A crop in other light, which holds a pixel of class `focus` if given."""
+        window = augment.random_window(rng, scene.mask, size, focus)
+        pixels, mask = window.cut(scene.pixels, size, cv2.INTER_CUBIC), window.cut(scene.mask, size)
+        if weather:
+            pixels = augment.add_weather(rng, pixels, mask, self._road)
+        pixels = augment.relight(rng, pixels, mask, self._sky)
+        if weather and self.reads_colour and rng.random() < COMPACT_SHARE:
+            pixels = to_rgb(encode(pixels, "compact"))
+        return self._input(rng, scene, window, pixels, mask), mask
+
+    def _input(
+        self, rng: Generator, scene: Scene, window: Window, pixels: Pixels, mask: Mask
+    ) -> Pixels:
+        """`pixels` and `mask` are cut from that window of the scene."""
+        if isinstance(self.input, FrameInput):
+            return pixels
+        if scene.counts is None:
+            ground, traffic = self._ground, self._traffic
+            counts = simulate_counts(rng, pixels, mask, window, ground=ground, traffic=traffic)
+        else:
+            counts = window.cut(scene.counts, size_of(pixels))
+        if isinstance(self.input, EventInput):
+            return self.input.channels(counts)
+        return self.input.channels(counts, pixels)
