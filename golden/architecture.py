@@ -1,11 +1,14 @@
 """The shapes that `train` builds: a stem, three stages of SEW blocks, and a head of two layers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import NamedTuple
 
-from segsnn.golden.model import Model
+import numpy as np
+from numpy.typing import NDArray
+
+from segsnn.golden.model import Layer, Model
 
 
 class Widths(NamedTuple):
@@ -29,6 +32,13 @@ class LayerShape:
     stride: int = 1
     dilation: int = 1
     leak_shift: int = 1
+
+    def filled(
+        self, weight: NDArray[np.int8], bias: NDArray[np.int32], threshold: NDArray[np.int32] | None
+    ) -> Layer:
+        fields = asdict(self)
+        del fields["channels"], fields["kernel"]
+        return Layer(weight=weight, bias=bias, threshold=threshold, **fields)
 
 
 def segsnnnet(widths: Widths, classes: int) -> tuple[LayerShape, ...]:

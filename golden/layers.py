@@ -4,8 +4,6 @@ In `eval` mode batch norm is folded away and a layer computes with the very inte
 exports, so that its output equals the integer network's. Gradients flow in both modes.
 """
 
-from dataclasses import asdict
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -59,13 +57,10 @@ class QuantisedConvolution(nn.Module):
     @torch.no_grad()
     def export(self) -> Layer:
         weight, bias, threshold = self.integers()
-        fields = asdict(self.shape)
-        del fields["channels"], fields["kernel"]
-        return Layer(
-            weight=weight.cpu().numpy().astype(np.int8, order="C"),
-            bias=bias.cpu().numpy().astype(np.int32),
-            threshold=None if threshold is None else threshold.cpu().numpy().astype(np.int32),
-            **fields,
+        return self.shape.filled(
+            weight.cpu().numpy().astype(np.int8, order="C"),
+            bias.cpu().numpy().astype(np.int32),
+            None if threshold is None else threshold.cpu().numpy().astype(np.int32),
         )
 
     def convolve(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

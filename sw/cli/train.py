@@ -1,25 +1,24 @@
 """`segsnn train`: train a model, or fine-tune one."""
 
 import argparse
-import math
 from pathlib import Path
 from typing import Any
 
 from segsnn.sw.cli import Subparsers
 from segsnn.sw.cli.evaluate import add_class_map_option
 from segsnn.sw.cli.input_options import add_depth_option, add_sequences_option
-from segsnn.sw.cli.values import whole_number
+from segsnn.sw.cli.values import numbers, whole_number
 from segsnn.sw.models import SHIPPED
 from segsnn.sw.training.recipes import (
     CACHE_MB,
     CHECKPOINT_EVERY,
     CORE_DEFAULTS,
+    INPUTS_TRAINED,
+    MAX_CHANNELS,
     NETWORK_WIDTHS,
     RECIPES,
 )
 
-INPUTS = ("frames", "events", "both")
-MAX_CHANNELS = 1024  # far past any core, but small enough to build and then refuse
 RECIPE_OPTIONS = ("core", "network", "widths", "work_budget", "shares", "batch", "learning_rate")
 
 
@@ -53,7 +52,7 @@ def add_parser(subparsers: Subparsers) -> None:
     add("--core", choices=CORE_DEFAULTS, help="default: full, or that of --from")
     add(
         "--input",
-        choices=INPUTS,
+        choices=INPUTS_TRAINED,
         help="default: frames, or that of --from. Events are DSEC's own, and else simulated",
     )
     add("--network", choices=NETWORK_WIDTHS)
@@ -63,6 +62,7 @@ def add_parser(subparsers: Subparsers) -> None:
         metavar="A,B,C,D,E",
         help="channels of the stem, the three stages and the head",
     )
+    add("--layers", type=Path, metavar="FILE", help="a graph of your own, in place of those two")
     add("--time-steps", type=whole_number(1, 4), metavar="T", help="1 to 4; default: 1")
     add(
         "--work-budget",
@@ -73,7 +73,11 @@ def add_parser(subparsers: Subparsers) -> None:
 
     group = parser.add_argument_group("schedule", "Unless given, each comes from the recipe.")
     add, length = group.add_argument, group.add_mutually_exclusive_group()
-    add("--recipe", choices=RECIPES, help="default: fine-tune with --from, else default")
+    add(
+        "--recipe",
+        choices=RECIPES,
+        help="default: fine-tune with --from and its input, else default",
+    )
     length.add_argument("--steps", type=whole_number(1), metavar="N")
     length.add_argument("--epochs", type=whole_number(1), metavar="N")
     add("--batch", type=whole_number(1, 1024), metavar="N", help="images for each process")
@@ -121,7 +125,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     job = Job(
         dataset=args.dataset,
         out=args.out,
-        recipe_name=args.recipe or ("fine-tune" if args.start_from else "default"),
+        recipe_name=args.recipe,
         changes=changes,
         sequences=args.sequences,
         also=tuple(args.also),
@@ -130,6 +134,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         start_from=args.start_from,
         time_steps=args.time_steps,
         input=args.input,
+        layers=args.layers,
         seed=args.seed,
         checkpoint_every=args.checkpoint_every,
         workers=args.workers,
@@ -163,20 +168,13 @@ def _widths(text: str) -> tuple[int, ...]:
 
 
 def _shares(text: str) -> tuple[float, ...]:
-    shares = tuple(map(_number, text.split(",")))
-    if not all(0 < share < math.inf for share in shares):
+    if min(shares := numbers(text)) <= 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not numbers above 0 joined by commas")
     return shares
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
-
-
 def _rate(text: str) -> float:
-    if not 0 < (rate := _number(text)) <= 1:
+    rate, *others = numbers(text)
+    if others or not 0 < rate <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0 and at most 1")
     return rate

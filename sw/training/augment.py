@@ -44,8 +44,8 @@ class Window(NamedTuple):
         return np.asarray(cv2.flip(part, 1) if self.mirrored else part)
 
 
-def whole_window(mask: Mask) -> Window:
-    return Window(size_of(mask), (0, 0), size_of(mask))
+def whole_window(image: NDArray[np.uint8]) -> Window:
+    return Window(size_of(image), (0, 0), size_of(image))
 
 
 def random_window(rng: Generator, mask: Mask, size: Size, focus: int | None) -> Window:

@@ -42,11 +42,12 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self.sources, self.recipe, self.seed, self.team = sources, recipe, seed, team
         self.dataset = sources[0].dataset
         classes = self.dataset.classes
+        self.viewer = Viewer(model_input, classes)
+        self.viewer.check(sample for each in sources for sample in each.samples)
         self.surveys = [survey(each, len(classes), quiet=team.rank > 0) for each in sources]
         shares = np.array(recipe.shares or [len(each.samples) ** 0.5 for each in sources])
         self.shares: NDArray[np.float64] = shares / shares.sum()
         self.steps = recipe.count_steps(len(sources[0].samples), team.size)
-        self.viewer = Viewer(model_input, classes)
         self._cache: dict[tuple[int, int], Scene] = {}
         self._free_bytes = cache_mb * 2**20
 

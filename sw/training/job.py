@@ -10,33 +10,53 @@ from segsnn.golden.errors import InputError, Option
 from segsnn.golden.inputs import INPUTS, FrameInput, ModelInput
 from segsnn.golden.model import Model
 from segsnn.hw.limits import CORES, DEFAULT_CORE
-from segsnn.sw.training.recipes import CACHE_MB, CHECKPOINT_EVERY, Recipe, recipe_for
+from segsnn.sw.training.own_layers import Description
+from segsnn.sw.training.recipes import (
+    CACHE_MB,
+    CHECKPOINT_EVERY,
+    FOR_TRAINED,
+    INPUTS_TRAINED,
+    Recipe,
+    recipe_for,
+)
 
 _FROM = Option("start_from", flag="--from")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    dataset: Path
-    out: Path
-    recipe_name: str = "default"
+    dataset: str | Path
+    out: str | Path
+    recipe_name: str | None = None  # by default, one that suits `start_from`
     changes: Mapping[str, Any] = field(default_factory=dict)  # to the recipe's fields
     sequences: tuple[str, ...] = ()  # of DSEC, in place of its training split
-    also: tuple[Path, ...] = ()  # further data sets, mixed in
+    also: tuple[str | Path, ...] = ()  # further data sets, mixed in
     bit_depth: int | None = None  # of 16-bit images
     class_map: Path | None = None
     start_from: str | Path | None = None  # a model to fine-tune, whose shape is kept
     time_steps: int | None = None  # 1, or those of `start_from`
     input: str | None = None  # frames, events or both; by default frames, or that of `start_from`
+    layers: str | Path | Description | None = None  # in place of the recipe's network
     seed: int = 0
     checkpoint_every: int = CHECKPOINT_EVERY
     workers: int | None = None  # processes that prepare batches
     cache_mb: int = CACHE_MB
 
     def __post_init__(self) -> None:
-        if self.recipe_name == "fine-tune" and not self.start_from:
-            raise InputError(f"the fine-tune recipe needs a model to start from: give {_FROM}")
-        if self.start_from and (shaping := sorted(self.changes.keys() & {"network", "widths"})):
+        if self.recipe_name in FOR_TRAINED and not self.start_from:
+            raise InputError(
+                f"the {self.recipe_name} recipe needs a model to start from: give {_FROM}"
+            )
+        if self.input not in (None, *INPUTS_TRAINED):
+            raise InputError(
+                f"{Option('input')} is {self.input!r}, not one of {', '.join(INPUTS_TRAINED)}"
+            )
+        shaping = sorted(self.changes.keys() & {"network", "widths"})
+        if self.layers is not None:
+            if shaping:
+                raise InputError(f"{Option(shaping[0])}: {Option('layers')} gives the whole shape")
+            shaping = ["layers"]
+        if self.start_from and shaping:
             raise InputError(
                 f"{Option(shaping[0])}: fine-tuning keeps the shape of {self.start_from}"
             )
@@ -51,10 +71,15 @@ class Job:
             return parent.input
         return INPUTS[self.input or FrameInput.kind]()
 
+    def named_recipe(self, parent: Model | None) -> str:
+        """Another kind of input takes more than fine-tuning can change."""
+        keeps_input = parent and self.model_input(parent) == parent.input
+        return self.recipe_name or ("fine-tune" if keeps_input else "default")
+
     def recipe(self, earlier: Recipe | None, parent: Model | None) -> Recipe:
         """`earlier` is a checkpoint's recipe, which a resumed run keeps."""
         core = self.changes.get("core") or _core_of(parent)
-        fresh = recipe_for(self.recipe_name, core, self.changes.get("network"))
+        fresh = recipe_for(self.named_recipe(parent), core, self.changes.get("network"))
         recipe = replace(earlier or fresh, **self.changes)
         if recipe.shares and len(recipe.shares) != 1 + len(self.also):
             return replace(recipe, shares=())  # the checkpoint then names the difference

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 CHECKPOINT_EVERY = 200  # steps
 CACHE_MB = 256  # of decoded frames, in each process
+MAX_CHANNELS = 1024  # far past any core, but small enough to build and then refuse
+INPUTS_TRAINED = ("frames", "events", "both")
 
 NETWORK_WIDTHS = {
     "deep": (16, 32, 64, 64, 96),
@@ -109,6 +111,7 @@ RECIPES = {
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),
 }
+FOR_TRAINED = ("fine-tune", "polish")
 
 
 def recipe_for(name: str, core: str, network: str | None = None) -> Recipe:

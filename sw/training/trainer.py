@@ -4,7 +4,8 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -30,6 +31,7 @@ from segsnn.sw.training.checkpoints import RunFiles
 from segsnn.sw.training.job import Job
 from segsnn.sw.training.learner import Learner
 from segsnn.sw.training.mix import VALIDATION_FRAMES, digest, evenly, sources_of, survey
+from segsnn.sw.training.own_layers import own_shapes
 from segsnn.sw.training.processes import Team, join_team
 from segsnn.sw.training.pruning import without_silent_layers
 from segsnn.sw.training.recipes import Recipe
@@ -57,13 +59,13 @@ def train(job: Job) -> Outcome | None:
     sources = sources_of(datasets, class_map)
     dataset = sources[0].dataset
     with join_team() as team, ExitStack() as stack:
-        files = team.from_first(lambda: RunFiles(job.out))
+        files = team.from_first(lambda: RunFiles(Path(job.out)))
         recipe = job.recipe(team.from_first(files.earlier_recipe), parent)
         network = _build_network(job, recipe, dataset, parent)
         batches = Batches(sources, recipe, job.seed, team, job.cache_mb, job.model_input(parent))
         if validation := dataset.splits.get("val", ()):
             survey(replace(sources[0], samples=validation), len(dataset.classes), quiet=True)
-        steps, settings = batches.steps, _settings(job, network, batches)
+        steps, settings = batches.steps, _settings(job, parent, network, batches)
         team.from_first(lambda: stack.enter_context(files.claimed()))
         state = team.from_first(lambda: files.resume(settings, steps))
 
@@ -101,6 +103,10 @@ def _build_network(
     if parent:
         *body, readout = shapes_of(parent)
         shapes = (*body, replace(readout, channels=classes))
+    elif job.layers is not None:
+        shapes = own_shapes(
+            Path(job.layers) if isinstance(job.layers, str) else job.layers, classes
+        )
     else:
         shapes = NETWORKS[recipe.network](Widths(*recipe.widths), classes)
     torch.manual_seed(job.seed)
@@ -108,7 +114,8 @@ def _build_network(
     try:
         check_model(_export(network, dataset), limits)
     except InputError as error:
-        choices = f"{Option('widths')}, {Option('time_steps')} or {Option('core')}"
+        shape = Option("widths" if job.layers is None else "layers")
+        choices = f"{shape}, {Option('time_steps')} or {Option('core')}"
         raise InputError(f"the core cannot run this shape: {error}. Change {choices}") from None
     if recipe.work_budget and recipe.work_budget <= (floor := least_work(network, limits)):
         raise InputError(
@@ -134,11 +141,13 @@ def _score(model: Model, batches: Batches, samples: Sequence[Sample]) -> float |
     return confusion.miou
 
 
-def _settings(job: Job, network: TrainableNetwork, batches: Batches) -> dict[str, str]:
+def _settings(
+    job: Job, parent: Model | None, network: TrainableNetwork, batches: Batches
+) -> dict[str, str]:
     """All that decides the result. A checkpoint must match it, and the model records it."""
     dataset, (found, *others) = batches.dataset, batches.surveys
     facts = asdict(batches.recipe) | {
-        "recipe": job.recipe_name,
+        "recipe": job.named_recipe(parent),
         "changes": sorted(job.changes),
         "steps": batches.steps,
         "processes": batches.team.size,
@@ -149,6 +158,9 @@ def _settings(job: Job, network: TrainableNetwork, batches: Batches) -> dict[str
         "classes": dataset.classes,
         "also": [{"frames": len(s.pixels), "labels_digest": s.labels_digest} for s in others],
     }
+    if job.layers is not None:
+        del facts["network"], facts["widths"]
+        facts["layers"] = [astuple(shape) for shape in network.shapes]
     parent_file = model_path(job.start_from) if job.start_from else None
     return {name: json.dumps(value) for name, value in facts.items()} | {
         "dataset": f"{dataset.kind}, {len(found.pixels)} frames",

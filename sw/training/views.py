@@ -8,10 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from segsnn.golden.colour import to_rgb
-from segsnn.golden.inputs import Counts, EventInput, FrameInput, ModelInput
+from segsnn.golden.inputs import Counts, FrameInput, ModelInput
 from segsnn.sw.datasets.labelled import Mask, Sample, closest_classes, resize_mask
 from segsnn.sw.device.pixel_forms import encode
+from segsnn.sw.event_input import channels
 from segsnn.sw.frames import Pixels, Size, resize, size_of
+from segsnn.sw.readers.dsec_counts import check_events, read_counts
 from segsnn.sw.training import augment
 from segsnn.sw.training.augment import Window
 from segsnn.sw.training.camera_motion import simulate_counts
@@ -43,17 +45,28 @@ class Viewer:
         self._ground = ids("road", "pavement")
         self._traffic = ids("car", "pedestrian", "bicyclist")
 
+    def check(self, samples: Iterable[Sample]) -> None:
+        """Refuse sequences that lack the events which the network reads."""
+        if not self.reads_colour:
+            for sequence in {
+                each.origin: each.sequence for each in samples if each.sequence
+            }.values():
+                check_events(sequence)
+
     def scene(self, sample: Sample, pixels: Pixels, mask: Mask) -> Scene:
-        return Scene(pixels, mask, None)
+        if self.reads_colour or not sample.sequence:
+            return Scene(pixels, mask, None)
+        counts = read_counts(sample.sequence, sample.image)
+        return Scene(pixels, mask, augment.whole_window(counts).cut(counts, size_of(pixels)))
 
     def plain(self, source: Source, samples: Iterable[Sample]) -> Iterator[tuple[Pixels, Mask]]:
-        """At the size that `segsnn run` would take, and the same each time."""
+        """Inputs at the size that `segsnn run` would take, the same each time, and whole masks."""
         rng = np.random.default_rng(0)
         for sample in samples:
             pixels, mask = source.read(sample)
             pixels = resize(pixels)
             scene = self.scene(sample, pixels, resize_mask(mask, size_of(pixels)))
-            yield self.whole(rng, scene, size_of(pixels))
+            yield self.whole(rng, scene, size_of(pixels))[0], mask
 
     def whole(self, rng: Generator, scene: Scene, size: Size) -> tuple[Pixels, Mask]:
         pixels, mask = resize(scene.pixels, size), resize_mask(scene.mask, size)
@@ -77,13 +90,11 @@ class Viewer:
         self, rng: Generator, scene: Scene, window: Window, pixels: Pixels, mask: Mask
     ) -> Pixels:
         """`pixels` and `mask` are cut from that window of the scene."""
-        if isinstance(self.input, FrameInput):
+        if self.reads_colour:
             return pixels
         if scene.counts is None:
             ground, traffic = self._ground, self._traffic
             counts = simulate_counts(rng, pixels, mask, window, ground=ground, traffic=traffic)
         else:
             counts = window.cut(scene.counts, size_of(pixels))
-        if isinstance(self.input, EventInput):
-            return self.input.channels(counts)
-        return self.input.channels(counts, pixels)
+        return channels(self.input, pixels, counts)

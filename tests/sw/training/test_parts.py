@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -39,7 +40,12 @@ def test_batch_with_no_labels_costs_nothing():
 def test_crops_keep_mask_on_image_and_hold_their_class():
     rng = np.random.default_rng(0)
     for seed in range(30):
-        pixels, mask = augment.crop(rng, *scene(seed, 320, 240), (48, 96), focus=2)
+        whole = scene(seed, 320, 240)
+        window = augment.random_window(rng, whole[1], (48, 96), focus=2)
+        pixels, mask = (
+            window.cut(whole[0], (48, 96), cv2.INTER_CUBIC),
+            window.cut(whole[1], (48, 96)),
+        )
         nearest = np.abs(pixels[:, :, None] - COLOURS).sum(axis=3).argmin(axis=2)
         assert mask.shape == (96, 48)
         assert (nearest == mask).mean() > 0.97
