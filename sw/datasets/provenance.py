@@ -1,7 +1,6 @@
 """What a model file says that it was trained on."""
 
 import json
-import re
 from collections.abc import Iterable
 
 from segsnn.golden.model import Model
@@ -20,7 +19,10 @@ def record_training(datasets: Iterable[Dataset], parent: Model | None) -> dict[s
 def trained_on(model: Model) -> set[str]:
     """Names as `Dataset.sequence_name` gives them."""
     if KEY in model.provenance:
-        return set(re.findall(r'"([^"]+)"', model.provenance[KEY]))
+        try:
+            return set(json.loads(model.provenance[KEY]))
+        except (ValueError, TypeError, RecursionError):  # provenance may be any text
+            return set()
     # Without the key, the model was trained on the official split of this data set.
     kind = model.provenance.get("dataset", "")
     if kind.startswith("DSEC"):
