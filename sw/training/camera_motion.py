@@ -77,7 +77,7 @@ def simulate_counts(
 def _flow(
     rng: Generator, window: Window, size: Size, travel: float, traffic: Field
 ) -> tuple[Field, Field]:
-    """Where each pixel was, in a street of flat ground between two walls."""
+    """How far each pixel moves, in a street of flat ground between two walls."""
     across = np.linspace(*window.columns, size[0], dtype=np.float32) - rng.normal(0, 0.08)
     below = np.linspace(*window.rows, size[1], dtype=np.float32)[:, None] - rng.normal(0.02, 0.05)
     left_wall, right_wall = (log_uniform(rng, 4, 16) for _ in range(2))  # metres away
@@ -88,8 +88,8 @@ def _flow(
     turn, pitch = rng.laplace(0, (0.005, 0.003)) * travel**0.7
     drift = traffic * rng.normal(0, 0.005 * travel**0.5)
     scale = size[1] / (window.rows[1] - window.rows[0])
-    right = (float(turn) + drift - travel * nearness * across) * scale
-    return right, (float(pitch) - travel * nearness * below) * scale
+    right = (float(turn) + drift + travel * nearness * across) * scale
+    return right, (float(pitch) + travel * nearness * below) * scale
 
 
 def _texture(rng: Generator, size: Size) -> Field:

@@ -16,6 +16,7 @@ from segsnn.sw.training.recipes import (
     CHECKPOINT_EVERY,
     FOR_TRAINED,
     INPUTS_TRAINED,
+    RECIPES,
     Recipe,
     recipe_for,
 )
@@ -43,6 +44,8 @@ class Job:
     cache_mb: int = CACHE_MB
 
     def __post_init__(self) -> None:
+        if self.recipe_name not in (None, *RECIPES):
+            raise InputError(f"the recipe is {self.recipe_name!r}, not one of {', '.join(RECIPES)}")
         if self.recipe_name in FOR_TRAINED and not self.start_from:
             raise InputError(
                 f"the {self.recipe_name} recipe needs a model to start from: give {_FROM}"

@@ -100,6 +100,13 @@ def _build_network(
 ) -> TrainableNetwork:
     """A network that the core can run within the budget, or else an `InputError`."""
     classes, limits = len(dataset.classes), CORES[recipe.core]
+    if parent and (
+        parent.classifies or any(each.changed("reset", "decay") for each in parent.layers)
+    ):
+        raise InputError(
+            f"{job.start_from} cannot be fine-tuned: training has only segmenters whose neurons "
+            "reset to zero and leak by a shift"
+        )
     if parent:
         *body, readout = shapes_of(parent)
         shapes = (*body, replace(readout, channels=classes))

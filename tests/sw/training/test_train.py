@@ -9,7 +9,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from segsnn.golden.model_file import load_model
+from segsnn.golden.model_file import load_model, save_model
 from segsnn.hw.limits import CORES
 from segsnn.sw.compiler import Program
 from segsnn.sw.datasets.provenance import trained_on
@@ -211,3 +211,12 @@ def test_nothing_of_another_is_overwritten(segsnn, folder, out):
 def test_refused_before_training(segsnn, folder, out, options, cause):
     assert cause in segsnn.refused("train", folder, "--out", out, *options)
     assert not out.parent.exists()
+
+
+def test_neurons_that_training_lacks_are_not_fine_tuned(segsnn, folder, tmp_path, out):
+    model = open_model("small")
+    stem, second, *rest = model.layers
+    layers = stem, replace(second, reset="subtract"), *rest
+    save_model(replace(model, layers=layers), tmp_path / "other")
+    refusal = segsnn.refused("train", folder, "--out", out, "--from", tmp_path / "other")
+    assert "reset to zero" in refusal
