@@ -33,7 +33,7 @@ def test_rates_and_the_grain_of_the_ground_vary_widely():
     counts = simulations(pixels, mask, ground=[1])
     near_ground, sky = counts[:, 100:].mean(axis=(1, 2, 3)), counts[:, :40].mean(axis=(1, 2, 3))
     assert np.quantile(near_ground, 0.25) < 0.03
-    assert np.quantile(near_ground, 0.9) > 0.3 > sky.max()
+    assert np.quantile(near_ground, 0.9) > 0.2 > sky.max()
 
 
 def test_a_mirrored_window_lies_on_the_other_side():

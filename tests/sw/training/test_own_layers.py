@@ -27,19 +27,20 @@ def graph(tmp_path):
 
 
 def test_a_file_and_python_train_the_same_graph(segsnn, folder, graph, out, tmp_path):
-    command = "train", folder, "--out", out, "--layers", graph, "--steps", 60, "--batch", 2
-    assert segsnn(*command, "--work-budget", 0)["val_miou"] > 50  # a constant scores about 15
+    options = "--steps", 120, "--batch", 2, "--work-budget", 0, "--learning-rate", 0.05
+    command = "train", folder, "--out", out, "--layers", graph, *options
+    assert segsnn(*command)["val_miou"] > 50  # a constant scores about 15
     model = load_model(out)
     assert [layer.sources for layer in model.layers] == [(), ("stem",), ("down",), ("down", "wide")]
     assert (model.scale, model.layers[2].dilation, model.layers[3].kernel) == (4, 2, 1)
 
-    changes = {"steps": 60, "batch": 2, "work_budget": 0}
+    changes = {"steps": 120, "batch": 2, "work_budget": 0, "learning_rate": 0.05}
     job = Job(dataset=str(folder), out=str(tmp_path / "twin"), layers=AS_PYTHON, changes=changes)
     for ours, twin in zip(model.layers, train(job).model.layers, strict=True):
         assert (ours.weight == twin.weight).all()
 
     graph.write_text(GRAPH.replace("dilation = 2", "dilation = 3"))
-    assert "belongs to another run (layers was" in segsnn.refused(*command, "--work-budget", 0)
+    assert "belongs to another run (layers was" in segsnn.refused(*command)
 
 
 def test_a_file_as_windows_saves_it_gives_the_same_graph(graph):

@@ -216,7 +216,7 @@ def test_refused_before_training(segsnn, folder, out, options, cause):
 def test_neurons_that_training_lacks_are_not_fine_tuned(segsnn, folder, tmp_path, out):
     model = open_model("small")
     stem, second, *rest = model.layers
-    layers = stem, replace(second, reset="subtract"), *rest
+    layers = stem, replace(second, reset="subtract", leak_shift=0), *rest
     save_model(replace(model, layers=layers), tmp_path / "other")
     refusal = segsnn.refused("train", folder, "--out", out, "--from", tmp_path / "other")
     assert "reset to zero" in refusal
