@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.safetensors"))}
 DEFAULT_MODEL = "drive"
+EVENT_MODEL = "events"  # the default for events without frames
 
 
 def model_path(name: str | os.PathLike[str]) -> Path:

@@ -11,6 +11,7 @@ from segsnn.sw.datasets.labelled import Mask
 from segsnn.sw.frames import Pixels, Size, size_of
 
 ZOOM = (0.7, 1.55)
+SLIGHT_ZOOM = (0.9, 1.15)
 MAX_NOISE = 3  # grey levels
 
 
@@ -48,10 +49,12 @@ def whole_window(image: NDArray[np.uint8]) -> Window:
     return Window(size_of(image), (0, 0), size_of(image))
 
 
-def random_window(rng: Generator, mask: Mask, size: Size, focus: int | None) -> Window:
+def random_window(
+    rng: Generator, mask: Mask, size: Size, focus: int | None, zooms: tuple[float, float] = ZOOM
+) -> Window:
     """To be zoomed to `size`. It holds a pixel of class `focus` if given."""
     frame = np.array(size_of(mask))
-    zoom = log_uniform(rng, *ZOOM) * log_uniform(rng, 0.9, 1 / 0.9) ** np.array([0.5, -0.5])
+    zoom = log_uniform(rng, *zooms) * log_uniform(rng, 0.9, 1 / 0.9) ** np.array([0.5, -0.5])
     window = size / zoom
     window = np.maximum(window / max(1, *(window / frame)), 1).round().astype(int)
     spots = np.flatnonzero(mask == focus) if focus is not None else np.empty(0, int)
@@ -100,6 +103,14 @@ def add_weather(rng: Generator, pixels: Pixels, mask: Mask, road: int | None) ->
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
     return pixels
+
+
+def add_night(rng: Generator, pixels: Pixels, mask: Mask, sky: int) -> Pixels:
+    """Lamplight under a black sky. Real nights teach little of it: the teacher is unsure there."""
+    lamps = _tint(rng, 1.0, 0.75, 0.4) ** rng.random()
+    lit = _graded(pixels, rng.uniform(0.25, 0.8) * lamps, rng.uniform(1.0, 1.8))
+    glow = _graded(pixels, log_uniform(rng, 0.02, 0.2) * lamps ** rng.uniform(-0.3, 1), 1.0)
+    return _blend(lit, glow, cv2.blur((mask == sky).astype(np.float32), (3, 3)))
 
 
 def add_noise(rng: Generator, pixels: Pixels, amplitude: int) -> Pixels:

@@ -65,9 +65,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if compared:
             size = round(size[0] * recipe.twin_width), size[1]
         first = (step * team.size + team.rank) * recipe.batch
-        to_first = recipe.finishing_share * (step / self.steps >= recipe.finish_at)
-        shares = (1 - to_first) * self.shares + to_first * (np.arange(len(self.shares)) == 0)
-        views = [self._view(rng, shares, first + offset, size) for offset in range(recipe.batch)]
+        finishing = step / self.steps >= recipe.finish_at
+        views = [self._view(rng, finishing, first + offset, size) for offset in range(recipe.batch)]
         images, labels = (np.stack(part) for part in zip(*views, strict=True))
         if recipe.augment and self.viewer.reads_colour:  # events bring their own noise
             levels = rng.integers(augment.MAX_NOISE + 1, size=recipe.batch)
@@ -80,8 +79,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return Batch(torch.from_numpy(noisy), torch.from_numpy(labels), twins)
 
     def _view(
-        self, rng: Generator, shares: NDArray, position: int, size: Size
+        self, rng: Generator, finishing: bool, position: int, size: Size
     ) -> tuple[Pixels, Mask]:
+        to_first = self.recipe.finishing_share * finishing
+        unaltered = self.recipe.unaltered_share * finishing
+        shares = (1 - to_first) * self.shares + to_first * (np.arange(len(self.shares)) == 0)
         source = rng.choice(len(self.sources), p=shares)
         class_pixels = self.surveys[source].pixels
         epoch, place = divmod(position, len(class_pixels))
@@ -95,7 +97,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
             index = rng.choice(len(odds), p=odds / odds.sum())
         width, height = map(min, size, self.surveys[0].typical_size)
         scene = self._read(source, index)
-        return self.viewer.random(rng, scene, (width, height), focus, self.recipe.weather)
+        if source == 0 and unaltered and rng.random() < unaltered:
+            return self.viewer.true_to_life(rng, scene, (width, height), focus)
+        return self.viewer.random(rng, scene, (width, height), focus, self.recipe)
 
     def _read(self, source: int, index: int) -> Scene:
         if (source, index) in self._cache:

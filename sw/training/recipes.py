@@ -43,9 +43,11 @@ class Recipe:
     augment: bool = False  # random crops of those sizes, instead of whole frames resized
     focused_share: float = 0.5  # of crops are drawn around a class, each as often as any other
     weather: bool = False  # shadows, fog, night and compact pixels on some crops
+    night_share: float = 0.0  # of crops are lit by lamps under a black sky
     shares: tuple[float, ...] = ()  # of the data sets; by default, the roots of their sizes
     finish_at: float = 1.0  # from here the first data set, whose labels are true, is drawn more
     finishing_share: float = 0.0  # of the draws then go to it, before the shares divide the rest
+    unaltered_share: float = 0.0  # of its crops then keep their own light and nearly their size
     balance_classes: bool = False
     lovasz_weight: float = 0.0
     work_budget: int | None = None  # for each time step
@@ -100,14 +102,14 @@ RECIPES = {
     "default": _DEFAULT,
     "fine-tune": _FINE_TUNE,
     "polish": replace(
-        _FINE_TUNE,
-        steps=10_000,
-        learning_rate=0.004,
-        fold_at=0.6,
-        consistency_at=0.6,
-        consistency_weight=8.0,
-        finish_at=0.6,
-        finishing_share=0.5,
+        _DEFAULT,
+        steps=24_000,
+        learning_rate=0.009,
+        night_share=0.08,
+        soft_until=0.25,
+        hard_at=0.7,
+        unaltered_share=0.6,
+        consistency_weight=6.5,
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),
 }

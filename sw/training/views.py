@@ -18,6 +18,7 @@ from segsnn.sw.training import augment
 from segsnn.sw.training.augment import Window
 from segsnn.sw.training.camera_motion import simulate_counts
 from segsnn.sw.training.mix import Source
+from segsnn.sw.training.recipes import Recipe
 
 COMPACT_SHARE = 0.2  # of crops look as they would after `--pixels compact`
 
@@ -74,16 +75,26 @@ class Viewer:
         return self._input(rng, scene, window, pixels, mask), mask
 
     def random(
-        self, rng: Generator, scene: Scene, size: Size, focus: int | None, weather: bool
+        self, rng: Generator, scene: Scene, size: Size, focus: int | None, recipe: Recipe
     ) -> tuple[Pixels, Mask]:
         """A crop in other light, which holds a pixel of class `focus` if given."""
         window = augment.random_window(rng, scene.mask, size, focus)
-        pixels, mask = window.cut(scene.pixels, size, cv2.INTER_CUBIC), window.cut(scene.mask, size)
-        if weather:
+        pixels, mask = _cut(scene, window, size)
+        if recipe.night_share and self._sky is not None and rng.random() < recipe.night_share:
+            pixels = augment.add_night(rng, pixels, mask, self._sky)
+        elif recipe.weather:
             pixels = augment.add_weather(rng, pixels, mask, self._road)
         pixels = augment.relight(rng, pixels, mask, self._sky)
-        if weather and self.reads_colour and rng.random() < COMPACT_SHARE:
+        if recipe.weather and self.reads_colour and rng.random() < COMPACT_SHARE:
             pixels = to_rgb(encode(pixels, "compact"))
+        return self._input(rng, scene, window, pixels, mask), mask
+
+    def true_to_life(
+        self, rng: Generator, scene: Scene, size: Size, focus: int | None
+    ) -> tuple[Pixels, Mask]:
+        """A crop in its own light, at nearly its own size."""
+        window = augment.random_window(rng, scene.mask, size, focus, augment.SLIGHT_ZOOM)
+        pixels, mask = _cut(scene, window, size)
         return self._input(rng, scene, window, pixels, mask), mask
 
     def _input(
@@ -98,3 +109,7 @@ class Viewer:
         else:
             counts = window.cut(scene.counts, size_of(pixels))
         return channels(self.input, pixels, counts)
+
+
+def _cut(scene: Scene, window: Window, size: Size) -> tuple[Pixels, Mask]:
+    return window.cut(scene.pixels, size, cv2.INTER_CUBIC), window.cut(scene.mask, size)
