@@ -1,11 +1,13 @@
 """Between a large frame's pixels and the fewer that the network sees of it."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.gate import Box
-from segsnn.sw.frames import Events, Size
+from segsnn.sw.frames import Events, Size, size_of
 
 Mask = NDArray[np.uint8]
 
@@ -31,12 +33,16 @@ def enlarge_mask(mask: Mask, size: Size) -> Mask:
 
     That turns a staircase into a slope, whatever the classes' ids, and erases no pixel.
     """
-    height, width = mask.shape
     enlarged = _nearest(mask, size)
-    across, down = _from_centres(width, size[0]), _from_centres(height, size[1])
-    in_corner = np.greater.outer(down, np.float32(0.5) - across)
-    cv2.copyTo(_nearest(_corner_classes(mask), size), in_corner.view(np.uint8), enlarged)
+    cv2.copyTo(_nearest(_corner_classes(mask), size), _in_corner(size_of(mask), size), enlarged)
     return enlarged
+
+
+@lru_cache(1)
+def _in_corner(old: Size, new: Size) -> NDArray[np.uint8]:
+    """1 for each new pixel that lies in a corner of an old one."""
+    across, down = map(_from_centres, old, new)
+    return np.greater.outer(down, np.float32(0.5) - across).view(np.uint8)
 
 
 def _corner_classes(mask: Mask) -> Mask:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 import av
+import cv2
 import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import Colorspace
@@ -16,6 +17,8 @@ from PIL import Image, ImageOps
 from segsnn.sw.frames import Pixels, Size, size_of
 
 TICK = Fraction(1, 90_000)  # seconds, as in MPEG
+# A quarter of the time of the preset `veryfast`, for a file 1.6 times as large.
+X264_OPTIONS = {"preset": "ultrafast", "crf": "20", "x264-params": "cabac=1:deblock=0,0"}
 
 
 class Clock(Protocol):
@@ -66,7 +69,7 @@ def _encode(
             while picture is not None:
                 if size_of(picture) != size:
                     picture = np.asarray(ImageOps.pad(Image.fromarray(picture), size))
-                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+                frame = _video_frame(picture, stream)
                 frame.pts, frame.time_base = next(ticks), TICK
                 file.mux(stream.encode(frame))
                 picture = yield
@@ -76,13 +79,20 @@ def _encode(
 
 
 def _add_stream(file: OutputContainer, size: Size, rate: Fraction) -> av.VideoStream:
-    stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+    stream = file.add_stream("libx264", rate, dict(X264_OPTIONS))
     stream.width, stream.height = size
     # Every player takes 4:2:0, but it has no odd sides.
     stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
     stream.codec_context.time_base = TICK
     stream.codec_context.colorspace = Colorspace.ITU601  # else players take large video for BT.709
     return stream
+
+
+def _video_frame(picture: Pixels, stream: av.VideoStream) -> av.VideoFrame:
+    if stream.pix_fmt != "yuv420p":
+        return av.VideoFrame.from_ndarray(picture, "rgb24")
+    planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)  # in a tenth of FFmpeg's time
+    return av.VideoFrame.from_ndarray(np.asarray(planes, np.uint8), "yuv420p")
 
 
 def _ticks(clock: Clock) -> Iterator[int]:

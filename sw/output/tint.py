@@ -23,5 +23,6 @@ def coloured(mask: NDArray[np.uint8], colours: Colours) -> Pixels:
 def tinted(
     pixels: Pixels, mask: NDArray[np.uint8], colours: Colours, opacity: float = OPACITY
 ) -> Pixels:
-    blend = cv2.addWeighted(pixels, 1 - opacity, coloured(mask, colours), opacity, 0)
-    return np.asarray(blend, np.uint8)
+    blend = coloured(mask, colours)
+    cv2.addWeighted(pixels, 1 - opacity, blend, opacity, 0, blend)
+    return blend

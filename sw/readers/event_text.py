@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +18,11 @@ from segsnn.sw.readers.text import (
     TIME_NAME,
     Line,
     Table,
+    data_lines,
     fields,
     numeric_columns,
     open_table,
+    open_text,
     with_points,
 )
 from segsnn.sw.readers.times import microseconds, unit_in
@@ -30,6 +32,9 @@ _NAMES = (TIME_NAME, re.compile("^x", re.IGNORECASE), re.compile("^y", re.IGNORE
 _POLARITY_NAME = re.compile(r"(ps?|on|sign)(?![a-z])|pol", re.IGNORECASE)
 _POLARITY_WORDS = {"true": "1", "false": "0", "on": "1", "off": "0", "+": "1", "-": "0"}
 _AS_SPACES = str.maketrans(',;"', "   ")
+
+
+_Numbers = tuple[NDArray[np.float64], NDArray[np.bool] | None]  # rows of t, x and y; polarities
 
 
 class _Columns(NamedTuple):
@@ -54,12 +59,9 @@ def open_text_events(path: Path, formats: Formats) -> EventFile:
     unit: TimeUnit = stated or ("s" if fractions.any() else "us")
 
     def parsed() -> Iterator[Packet]:
-        with open_table(path) as table:
-            _, lines = _events(table)
-            while some := list(islice(lines, PACKET)):
-                (t, x, y), on = _numbers(path, some, columns)
-                x, y = whole_pixels(path, x), whole_pixels(path, y)
-                yield Packet(microseconds(path, t, unit), x, y, on)
+        for (t, x, y), on in _blocks(path, opening[0].number, columns):
+            x, y = whole_pixels(path, x), whole_pixels(path, y)
+            yield Packet(microseconds(path, t, unit), x, y, on)
 
     def packets(_since: int) -> Iterator[Packet]:
         return in_order(path, parsed())
@@ -87,10 +89,33 @@ def _columns(table: Table, first: Line) -> _Columns:
     return _Columns(5 if width == 5 else 4, [0, 1, 2], 3, False, None)  # v2e may add a label
 
 
-def _numbers(
-    path: Path, lines: list[Line], columns: _Columns
-) -> tuple[NDArray[np.float64], NDArray[np.bool] | None]:
-    """The t, x and y of these lines as rows, and their polarities."""
+def _blocks(path: Path, first_line: int, columns: _Columns) -> Iterator[_Numbers]:
+    with open_text(path) as file:
+        texts = islice(file, first_line - 1, None)
+        for number in count(first_line, PACKET):
+            if not (block := list(islice(texts, PACKET))):
+                return
+            if numbers := _plain_numbers(block, columns):
+                yield numbers
+            elif lines := data_lines(block, number):
+                yield _numbers(path, lines, columns)
+
+
+def _plain_numbers(block: list[str], columns: _Columns) -> _Numbers | None:
+    """`_numbers` at several times the speed, for nothing but numbers and one kind of separator."""
+    if columns.polarity is None or not block[0].strip():
+        return None
+    try:
+        table = np.loadtxt(
+            block, delimiter="," if "," in block[0] else None, comments=None, ndmin=2
+        )
+    except ValueError:
+        return None
+    on = as_polarities(table[:, columns.polarity]) if table.shape[1] == columns.width else None
+    return None if on is None else (table.T[columns.used], on)
+
+
+def _numbers(path: Path, lines: list[Line], columns: _Columns) -> _Numbers:
     text = "\n".join(with_points(line.text) for line in lines).translate(_AS_SPACES)
     with suppress(ValueError):
         numbers = np.loadtxt(text.split("\n"), usecols=columns.used, ndmin=2).T

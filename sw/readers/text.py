@@ -1,11 +1,11 @@
 """Columns of numbers in a text file, as programs, Windows and spreadsheets save them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from segsnn.sw.readers.files import reading
 
@@ -46,10 +46,16 @@ class Table(NamedTuple):
 
 
 @contextmanager
-def open_table(path: Path) -> Iterator[Table]:
+def open_text(path: Path) -> Iterator[TextIO]:
     cause = "save it in that encoding"
     with reading(path, "UTF-8 text", cause), path.open(encoding="utf-8-sig") as file:
-        lines = (Line(n, text.rstrip()) for n, text in enumerate(file, 1) if text.strip(_PADDING))
+        yield file
+
+
+@contextmanager
+def open_table(path: Path) -> Iterator[Table]:
+    with open_text(path) as file:
+        lines = _filled_lines(file, 1)
         preamble: list[str] = []
         first: tuple[Line, ...] = ()
         for line, following in pairwise(chain(lines, [Line(0, "#")])):
@@ -58,6 +64,16 @@ def open_table(path: Path) -> Iterator[Table]:
                 break
             preamble.append(line.text)
         yield Table(preamble, (each for each in chain(first, lines) if not _is_comment(each.text)))
+
+
+def data_lines(texts: Iterable[str], first_number: int) -> list[Line]:
+    """Of a part of a table, without comments and empty rows."""
+    return [each for each in _filled_lines(texts, first_number) if not _is_comment(each.text)]
+
+
+def _filled_lines(texts: Iterable[str], first_number: int) -> Iterator[Line]:
+    numbered = enumerate(texts, first_number)
+    return (Line(number, text.rstrip()) for number, text in numbered if text.strip(_PADDING))
 
 
 def fields(text: str) -> list[str]:

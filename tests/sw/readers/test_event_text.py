@@ -21,7 +21,8 @@ FORMS = {  # what comes first, and each line
 
 
 @pytest.mark.parametrize(("opening", "line"), FORMS.values(), ids=FORMS)
-def test_as_people_save_them(tmp_path, clip, opening, line):
+def test_as_people_save_them(tmp_path, clip, opening, line, monkeypatch):
+    monkeypatch.setattr("segsnn.sw.readers.event_text.PACKET", 199)
     lines = (
         line.format(
             n=n, us=t, ms=t / 1e3, s=t / 1e6, comma=str(t / 1e6).replace(".", ","), x=x, y=y
