@@ -8,7 +8,7 @@ from PIL import Image
 
 from segsnn.sw.cli import build_parser, main
 from segsnn.sw.datasets.layouts import DSEC_SPLITS
-from tests.pages import DOCS, ROOT, commands, section
+from tests.pages import DOCS, ROOT, commands, example, section
 from tests.sw.datasets.scenes import write_backbone, write_dsec, write_folder, write_pairs
 from tests.sw.helpers import write_images, write_video
 
@@ -51,7 +51,7 @@ def test_the_first_commands_of_the_page_on_usage(tmp_path, monkeypatch):
 )
 def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    training = DSEC_SPLITS["train"] if "paper" in page else []
+    training = DSEC_SPLITS["train"] if "paper" in page or "training" in page else []
     for name in ("interlaken_00_c", DSEC_SPLITS["test"][0], *training):
         write_dsec(tmp_path / "dsec", name, 7)
     for split in ("train", "val", "test"):
@@ -61,6 +61,7 @@ def test_a_pages_commands_run_in_order(page, tmp_path, monkeypatch):
         Image.open(mask).point(lambda own: (23, 7, 26)[own % 3]).save(mask)  # Cityscapes' ids
     write_folder(tmp_path / "lanes", "other\nroad\ncar\n")
     (tmp_path / "road.txt").write_text("road\n* -> other\n")
+    Path("layers.toml").write_text(example(section("training.md", "Your own layers"), "toml"))
     (tmp_path / "footage").mkdir()
     write_video(tmp_path / "footage/drive.mp4")
     write_video(tmp_path / "drive.mp4")

@@ -25,6 +25,7 @@ from segsnn.sw.datasets.labelled import Dataset, Sample, closest_classes
 from segsnn.sw.datasets.layouts import open_dataset
 from segsnn.sw.datasets.provenance import record_training
 from segsnn.sw.models import model_path, open_model
+from segsnn.sw.scoring.calibration import calibrate
 from segsnn.sw.scoring.confusion import Confusion
 from segsnn.sw.training.batches import Batches
 from segsnn.sw.training.checkpoints import RunFiles
@@ -38,7 +39,7 @@ from segsnn.sw.training.recipes import Recipe
 from segsnn.sw.training.work import least_work
 
 VALIDATE_EVERY = 1000  # steps
-PRUNING_FRAMES = 200  # of each data set
+SAMPLED_FRAMES = 200  # of a split, to prune or to calibrate by
 GPU_LOADERS = 4
 
 
@@ -87,9 +88,12 @@ def train(job: Job) -> Outcome | None:
             frames = (
                 image
                 for source in sources
-                for image, _ in batches.viewer.plain(source, evenly(source.samples, PRUNING_FRAMES))
+                for image, _ in batches.viewer.plain(source, evenly(source.samples, SAMPLED_FRAMES))
             )
             model = without_silent_layers(model, frames)
+        if validation:
+            held_out = batches.viewer.plain(sources[0], evenly(validation, SAMPLED_FRAMES))
+            model = calibrate(model, dataset, held_out).model
         check_model(model, CORES[recipe.core])
         files.save_model(model)
     return Outcome(model, steps, resumed_at, _score(model, batches, validation))

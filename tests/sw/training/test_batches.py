@@ -41,3 +41,13 @@ def test_a_batch_does_not_depend_on_the_cache_or_on_earlier_batches(folder):
         cached[step]
     np.testing.assert_array_equal(cached[7].images, uncached[7].images)
     assert not uncached._cache
+
+
+def test_the_finish_leaves_the_first_data_sets_light_alone(folder):
+    batches = batches_of([folder], steps=20, finish_at=0.5, consistency_at=1, unaltered_share=1)
+
+    def spread_of_the_road(steps):
+        views = (view for step in steps for view in zip(*batches[step][:2], strict=True))
+        return np.std([image[mask == 1].float().median() for image, mask in views])
+
+    assert spread_of_the_road(range(10, 20)) < 2 < 10 < spread_of_the_road(range(10))

@@ -5,6 +5,7 @@ from segsnn.golden.model_file import load_model
 from segsnn.sw.training.job import Job
 from segsnn.sw.training.own_layers import own_shapes
 from segsnn.sw.training.trainer import train
+from tests.pages import example, section
 
 GRAPH = """\
 stem = { channels = 8, stride = 2 }
@@ -81,3 +82,10 @@ def test_a_graph_that_cannot_be_used_is_refused_before_training(segsnn, folder, 
     graph.write_text(GRAPH.replace("stem = { channels = 8", "stem = { channels = 32"))
     assert "Change --layers" in segsnn.refused(*command)
     assert not out.parent.exists()
+
+
+def test_the_manuals_program_trains_its_graph(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(example(section("training.md", "Your own layers")).replace("camvid", str(folder)), names)
+    assert [layer.name for layer in load_model("tiny.safetensors").layers] == list(names["layers"])

@@ -52,6 +52,13 @@ def test_crops_keep_mask_on_image_and_hold_their_class():
         assert (mask == 2).any()
 
 
+def test_at_night_the_sky_is_darker_than_a_road_that_it_outshone_by_day():
+    rng, (pixels, mask) = np.random.default_rng(0), scene(0)
+    pixels[mask == 1] = 150
+    nights = np.mean([augment.add_night(rng, pixels, mask, sky=0) for _ in range(20)], axis=0)
+    assert 2 * nights[mask == 0].mean() < nights[mask == 1].mean() < 100
+
+
 def test_weather_changes_some_crops_and_leaves_the_frame_alone():
     rng, (pixels, mask) = np.random.default_rng(0), scene(0)
     before = pixels.copy()

@@ -35,6 +35,7 @@ def test_it_learns(segsnn, folder, out, time_steps):
     model = load_model(out)
     assert (model.classes, model.time_steps) == (("sky", "road", "car"), time_steps)
     assert len(logged(out, "cross_entropy")) == 100
+    assert model.logits_per_score
     assert (
         segsnn("eval", folder, "--model", out, "--device", "golden")["miou"] == result["val_miou"]
     )
