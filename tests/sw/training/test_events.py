@@ -10,6 +10,8 @@ from segsnn.sw.training.camera_motion import simulate_counts
 from segsnn.sw.training.mix import sources_of
 from segsnn.sw.training.views import Viewer
 from tests.sw.datasets.scenes import TINY, write_dsec
+from tests.sw.event_scenes import burst
+from tests.sw.helpers import write_events
 
 
 def simulations(pixels, mask, **classes):
@@ -43,7 +45,9 @@ def test_a_mirrored_window_lies_on_the_other_side():
 
 
 def test_dsec_gives_its_own_events(tmp_path):
-    write_dsec(tmp_path, "zurich_city_00_a")
+    home = write_dsec(tmp_path, "zurich_city_00_a")
+    t, x, y, _ = burst(duration=110_000, count=20_000, size=(640, 480))
+    write_events(home / "events/left/events.h5", np.stack([x, y, t], 1))
     (source,) = sources_of([open_dataset(tmp_path, "train")])
     sample = source.samples[0]
     counts = read_counts(sample.sequence, sample.image)
