@@ -85,6 +85,8 @@ class Layer:
         _check_choice(f"{where}: leak_shift", self.leak_shift, LEAK_SHIFTS)
         if self.dilation > 1 and self.stride > 1:
             raise InputError(f"{where}: a layer cannot have both a stride and a dilation")
+        if self.pool > 1 and self.stride > 1:
+            raise InputError(f"{where}: a layer cannot have both a stride and a pool")
         _check_choice(f"{where}: reset", self.reset, RESETS)
         _check_choice(f"{where}: pool", self.pool, POOLS)
         _check_choice(f"{where}: origin", self.origin, ((0, 0), (0, 1), (1, 0), (1, 1)))

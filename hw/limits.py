@@ -26,11 +26,18 @@ MAX_TASKS = 64
 MAX_ENGINES = 4
 CARRY_DEPTH = MAX_DILATION * MAX_TIME_STEPS
 
+# With spike input, a job sweeps its row once for each time step.
+MAX_SWEEPS = 64
+MAX_SWEEP_COLUMNS = 63
+SWEEP_NEURONS = 32  # the columns of neurons whose voltages a cluster holds, for all its engines
+
 WEIGHT_BITS = 4
 PARAMETER_BITS = KERNEL * WEIGHT_BITS  # a bias or threshold takes the place of three weights
 TAP_BITS = 12
 CURRENT_BITS = 14
 VOLTAGE_BITS = 15
+LONG_VOLTAGE_BITS = 17  # on a core with spike input, which has a fraction below them
+FRACTION_BITS = 3
 SCORE_BITS = 13
 
 MAX_STEM_CHANNELS = 16
@@ -54,6 +61,7 @@ class Limits:
     weight_words         the depth of a cluster's weight memory
     ring_lines           the depth of the spike memory; a line has three words for each engine
     score_words          the depth of each of the score memory's four banks
+    spike_input          1 if it classifies spikes, and its neurons can subtract and decay
     """
 
     clusters: int = 2
@@ -65,6 +73,7 @@ class Limits:
     weight_words: int = 1024
     ring_lines: int = 2048
     score_words: int = 2048
+    spike_input: int = 1
 
     def __post_init__(self) -> None:
         self._require("clusters", (1, 2), "1 or 2")
@@ -85,6 +94,7 @@ class Limits:
         most = 8192 // self.engines
         self._require("ring_lines", range(2, most + 1), f"2 to {most}")
         self._require("score_words", [2**n for n in range(5, 12)], "a power of two from 32 to 2048")
+        self._require("spike_input", (0, 1), "0 or 1")
 
     def _require(self, name: str, allowed: Container[int], rule: str) -> None:
         value = getattr(self, name)
@@ -115,6 +125,14 @@ class Limits:
         return self.stem_channels // self.stem_lanes
 
     @property
+    def voltage_bits(self) -> int:
+        return LONG_VOLTAGE_BITS if self.spike_input else VOLTAGE_BITS
+
+    @property
+    def fraction_bits(self) -> int:
+        return FRACTION_BITS * self.spike_input
+
+    @property
     def task_bits(self) -> int:
         return (self.tasks - 1).bit_length()
 
@@ -135,6 +153,7 @@ CORES = {
         weight_words=512,
         ring_lines=5120,
         score_words=1024,
+        spike_input=0,
     ),
     # An ECP5-45F, or an Artix-7 35T.
     "medium": Limits(clusters=1, stem_multipliers=36, tasks=32, ring_lines=1536, score_words=1024),

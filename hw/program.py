@@ -5,7 +5,10 @@ row of a task. Task 0 is the first layer, and the last task is the upsampler. Th
 depend on the core's size are functions of its `Limits`.
 """
 
+from collections.abc import Mapping
+
 from amaranth import signed
+from amaranth.hdl import ShapeLike
 from amaranth.lib import data, enum
 from amaranth.utils import ceil_log2
 
@@ -20,6 +23,8 @@ from segsnn.hw.limits import (
     MAX_SCALE_SHIFT,
     MAX_SLOTS,
     MAX_STEM_CHANNELS,
+    MAX_SWEEP_COLUMNS,
+    MAX_SWEEPS,
     MAX_TASKS,
     MAX_TIME_STEPS,
     MAX_WIDTH,
@@ -40,6 +45,7 @@ BIAS_ROW, THRESHOLD_ROW = 0, 1  # the kernel rows that hold these, at a task's `
 READOUT_CLUSTER = 0  # the one that is wired to the upsampler
 
 NEURON_PAUSE = 3  # cycles between two time steps of one neuron
+DECAY_PHASE_BITS = 4  # a decay is a mean `decay_level`, with these bits of fraction
 RULE_OFFSET_BITS = 6
 MAX_RING_ROWS = 2 ** (RULE_OFFSET_BITS - 1) - 2  # so that a rule's offset can span a ring
 PROGRESS_BITS = RULE_OFFSET_BITS  # of a task's count of rows: no rule spans more, so it may wrap
@@ -69,6 +75,16 @@ def weight_word_layout(limits: Limits) -> data.ArrayLayout:
     return data.ArrayLayout(data.ArrayLayout(signed(WEIGHT_BITS), KERNEL), limits.lanes)
 
 
+def move_fields(limits: Limits) -> dict[str, range]:
+    """A distance in the spike memory, of at most a column's words."""
+    return {"step_lines": range(MAX_SLOTS // limits.banks + 1), "step_banks": range(limits.banks)}
+
+
+def with_spike_input(limits: Limits, fields: Mapping[str, ShapeLike]) -> dict[str, ShapeLike]:
+    """On a core without spike input these fields have no bits, and so read as zero."""
+    return {name: shape if limits.spike_input else 0 for name, shape in fields.items()}
+
+
 def geometry_layout(limits: Limits) -> data.StructLayout:
     """What every job of a task shares. A ring's row is ordered by column, time step, slot."""
     return data.StructLayout(
@@ -88,11 +104,29 @@ def geometry_layout(limits: Limits) -> data.StructLayout:
             "leak_shift": range(MAX_LEAK_SHIFT + 1),
             "pause": range(limits.lanes),  # cycles to rest after each step
             "first_bank": range(limits.banks),  # of a row's first output
-            # From one output to the next.
-            "step_lines": range(MAX_SLOTS // limits.banks + 1),
-            "step_banks": range(limits.banks),
+            **move_fields(limits),  # from one output to the next
         }
     )
+
+
+def options_layout(limits: Limits) -> data.StructLayout:
+    """What a job may have beyond its geometry. All zeros asks for none of it.
+
+    Under `sweeps` a ring's row is ordered by time step, column, slot, and each time step has a
+    spare column at its end, which the step that empties the carries reads.
+    """
+    fields = {
+        "sweeps": 1,
+        "last_sweep": range(MAX_SWEEPS),
+        "spare_column": data.StructLayout(move_fields(limits)),  # of the ring that it writes
+        "first_column": 1,  # of the input, on which a neuron is centred
+        "cropped": range(MAX_SWEEP_COLUMNS),  # the input's columns after the last such
+        "subtracts": 1,
+        "decay": 2 + DECAY_PHASE_BITS,
+        "fine_bias": 1,
+        "bias_once": 1,
+    }
+    return data.StructLayout(with_spike_input(limits, fields))
 
 
 def ring_layout(limits: Limits) -> data.StructLayout:
@@ -102,8 +136,15 @@ def ring_layout(limits: Limits) -> data.StructLayout:
 
 
 def task_layout(limits: Limits) -> data.StructLayout:
+    """The fields from `options` on are read only if the entry is `extended`, which takes longer."""
+    extension = {
+        "first_row": range(KERNEL),  # of the input, on which the first job is centred
+        "alternate_rows": 1,  # it makes every second row of its layer
+        "first_offset": limits.line_bits,  # of that row in the source ring
+    }
     return data.StructLayout(
         {
+            "extended": limits.spike_input,
             "geometry": geometry_layout(limits),
             "slot_masks": SlotMasks,
             "source": ring_layout(limits),
@@ -111,6 +152,8 @@ def task_layout(limits: Limits) -> data.StructLayout:
             "sink": ring_layout(limits),
             "in_rows": ROW_BITS,
             "last_row": ROW_BITS,
+            "options": options_layout(limits),
+            **with_spike_input(limits, extension),
         }
     )
 
@@ -126,6 +169,9 @@ def rule_entry_layout(limits: Limits) -> data.StructLayout:
     A rule holds it back until `done[other] << other_shift >= (row << own_shift) + offset`, or
     until the other task has finished the region. One of all zeros but for the task's own number
     thus keeps it to one job at a time.
+
+    If a task `restarts`, its rows and its rings start from zero in each region. Its rules then also
+    hold it back until the other task has finished the region before.
     """
     rule = data.StructLayout(
         {
@@ -141,16 +187,18 @@ def rule_entry_layout(limits: Limits) -> data.StructLayout:
             "task": limits.task_bits,
             "units": unit_count(limits),  # those that may run the task
             "ends_task": 1,
+            "restarts": limits.spike_input,
         }
     )
 
 
 class PixelForm(enum.IntEnum, shape=2):
-    """How the words of `SEGMENT` hold a region's pixels."""
+    """How the words of `SEGMENT` hold a region's pixels, or a classifier's spikes."""
 
     RGB = 0
     YCBCR420 = 1
     COMPACT = 2
+    SPIKES = 3
 
 
 class Region(data.Struct):

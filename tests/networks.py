@@ -170,7 +170,7 @@ def random_classifier_shape(rng, lanes=32):
             len(range(o, side, stride)) for o, side in zip(origin, (rows, columns), strict=True)
         ]
         size = tuple(max(side - int(rng.integers(3)), 1) for side in most)
-        pool = int(rng.integers(1, 3)) if min(size) > 1 else 1
+        pool = int(rng.integers(1, 3)) if min(size) > stride == 1 else 1
         twins = int(rng.integers(1, 3))
         channels = int(rng.integers(4, lanes + 1 if twins > 1 else 2 * lanes))
         names = [f"layer{len(shape) + twin}" for twin in range(twins)]

@@ -32,8 +32,8 @@ from segsnn.hw.limits import (
     CURRENT_BITS,
     KERNEL,
     PARAMETER_BITS,
+    SWEEP_NEURONS,
     TAP_BITS,
-    VOLTAGE_BITS,
     WEIGHT_BITS,
     Limits,
 )
@@ -108,19 +108,24 @@ class Cluster(Block):
 
         m.submodules.neurons = neurons = Neurons(
             lanes=self.limits.lanes,
-            contexts=len(engines),
+            contexts=SWEEP_NEURONS if self.limits.spike_input else len(engines),
             current_bits=CURRENT_BITS,
-            voltage_bits=VOLTAGE_BITS,
+            voltage_bits=self.limits.voltage_bits,
+            subtracts=bool(self.limits.spike_input),
+            fraction_bits=self.limits.fraction_bits,
         )
         self._carry(m, taps, at_totals, neurons)
 
-        at_neurons = at_totals.after(m, NEURONS_CYCLE - TOTALS_CYCLE)
+        before_neurons = at_totals.after(m, NEURONS_CYCLE - TOTALS_CYCLE - 1)
+        at_neurons = before_neurons.after(m, 1)
+        # The engines fill the voltages from opposite ends.
+        from_the_top = before_neurons.engine.replicate(len(neurons.context))
         emits, control = at_neurons.valid & at_neurons.step.emits, at_neurons.step.neurons
         scores = emits & control.integrates & at_neurons.step.last_time
         m.d.comb += [
             neurons.valid.eq(emits),
             neurons.control.eq(control),
-            neurons.context.eq(at_neurons.engine),
+            neurons.context.eq(before_neurons.step.neuron ^ from_the_top),
             self.scores.valid.eq(delayed(m, scores, VOLTAGE_CYCLE)),
         ]
         for score, voltage in zip(self.scores.payload, neurons.voltages, strict=True):
@@ -201,8 +206,12 @@ class Cluster(Block):
 
         # A bias or threshold comes the way of the weights, a third of it as each tap.
         parameter = Cat(tap[lane][:WEIGHT_BITS] for lane in range(lanes) for tap in taps)
-        biases, thresholds = (ContextStore(m, by_lane(PARAMETER_BITS), contexts) for _ in range(2))
-        biases.write(engine, parameter, is_bias)
+        fraction_bits = self.limits.fraction_bits
+        biases = ContextStore(m, by_lane(fraction_bits + PARAMETER_BITS), contexts)
+        thresholds = ContextStore(m, by_lane(PARAMETER_BITS), contexts)
+        fine, unbiased = delayed(m, at_totals.step.fine_bias), delayed(m, at_totals.step.unbiased)
+        given = (parameter.word_select(lane, PARAMETER_BITS) for lane in range(lanes))
+        biases.write(engine, Cat(_with_fraction(b, fine, fraction_bits) for b in given), is_bias)
         thresholds.write(engine, parameter, is_threshold)
         bias, threshold = biases.read(engine), thresholds.read(delayed(m, engine, CARRY_LATENCY))
 
@@ -218,9 +227,12 @@ class Cluster(Block):
         two_taps, later_place = Ram(m, by_lane(TAP_BITS + 1), CARRY_DEPTH), delayed(m, place, 2)
         two_taps.write(later_place, Cat(left_and_centre), delayed(m, is_column, 2))
         for lane, carried in enumerate(two_taps.read(later_place)):
-            right_and_bias = delayed(m, delayed(m, right[lane]) + delayed(m, bias[lane]), 2)
+            own_bias = delayed(m, Mux(unbiased, 0, bias[lane]))
+            fraction, whole = own_bias[:fraction_bits], own_bias[fraction_bits:].as_signed()
+            right_and_bias = delayed(m, delayed(m, right[lane]) + whole, 2)
+            current = Cat(delayed(m, fraction, 2), right_and_bias + delayed(m, carried))
             m.d.comb += [
-                neurons.currents[lane].eq(delayed(m, right_and_bias + delayed(m, carried))),
+                neurons.currents[lane].eq(delayed(m, current)),
                 neurons.thresholds[lane].eq(delayed(m, threshold[lane])),
             ]
 
@@ -248,6 +260,14 @@ class Cluster(Block):
             self.records.payload.eq(record),
             self.records.valid.eq(delayed(m, done | fires)),
         ]
+
+
+def _with_fraction(bias: Any, fine: Any, bits: int) -> Any:
+    """A fine bias comes with its fraction in place of its top bits, so that few need to move."""
+    if not bits:
+        return bias
+    whole, fraction = bias[:-bits], bias[-bits:]
+    return Cat(Mux(fine, fraction, 0), whole, Mux(fine, whole[-1].replicate(bits), fraction))
 
 
 def _of_engine(engine: Any, values: list[Any]) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
@@ -12,7 +12,7 @@ from segsnn.hw.core.messages import StepKind, address_layout, job_layout, step_l
 from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.parts import ROOM_LATENCY, Queue, always_ready, count_round, delayed, register
 from segsnn.hw.limits import CARRY_DEPTH, KERNEL, MAX_SLOTS, MAX_TIME_STEPS, Limits
-from segsnn.hw.program import COLUMN_BITS, NEURON_PAUSE
+from segsnn.hw.program import COLUMN_BITS, DECAY_PHASE_BITS, NEURON_PAUSE
 
 DECODE_LATENCY = 2  # from a word's turn in the walk to its step, and to its tag
 CONTROL_STEPS = 3  # DONE, BIAS and THRESHOLD, which follow a job's last word without asking
@@ -65,13 +65,25 @@ class _Walk(NamedTuple):
     control: Signal
     kind: Any
     column: Signal
+    sweep: Signal
     time: Signal
     slot: Signal
     group: Signal
 
 
+class _Outputs(NamedTuple):
+    """Whether a neuron is centred at the left of the walk's column, on it, or at its right."""
+
+    left: Any
+    under: Any
+    right: Any
+
+
 class Fetcher(Block):
     """Reads a job's three rows from the spike memory, a line at a time while there is room.
+
+    An image's time steps loop inside each column. With spike input a row is swept once for each
+    time step instead, so that a neuron's steps lie far apart and need no pause between them.
 
     job    taken as soon as the last one's last word is asked for, so the queues behind the
            fetcher hide the gap between jobs
@@ -96,11 +108,26 @@ class Fetcher(Block):
         job = register(job_layout(self.limits))
         walk = self._walk(m, job)
         # One cycle after the walk.
-        is_column, odd_column = delayed(m, walk.reading), delayed(m, walk.column[0])
-        centred = ~(job.geometry.strided & odd_column)  # an output lies right under the column
-        self._tag_words(m, job, walk, is_column, centred)
-        self._describe_steps(m, job, walk, is_column, centred)
+        is_column, outputs = delayed(m, walk.reading), self._outputs(m, job, walk)
+        self._tag_words(m, job, walk, is_column, outputs.under)
+        self._describe_steps(m, job, walk, is_column, outputs)
         return m
+
+    def _outputs(self, m: Module, job: Any, walk: _Walk) -> _Outputs:
+        """One cycle after the walk."""
+        geometry, column, first = job.geometry, walk.column, job.options.first_column
+        end = delayed(m, geometry.columns - job.options.cropped, shape=COLUMN_BITS)
+        left = column >= geometry.dilation
+        under, right = Const(1), column < delayed(m, end - geometry.dilation)
+        if self.limits.spike_input:
+            after_first = column >= delayed(m, first + geometry.dilation)
+            left = after_first & (column < delayed(m, end + geometry.dilation))
+            under = (column >= first) & (column < end)
+        between = delayed(m, geometry.strided & (column[0] ^ first.any()))
+        sideways = ~geometry.strided | between
+        return _Outputs(
+            delayed(m, left) & sideways, delayed(m, under) & ~between, delayed(m, right) & sideways
+        )
 
     def _walk(self, m: Module, job: Any) -> _Walk:
         geometry = job.geometry
@@ -109,6 +136,9 @@ class Fetcher(Block):
         # The row runs `dilation` silent columns past its end, to flush the carries.
         last_column = delayed(m, geometry.columns + geometry.dilation - 1, shape=COLUMN_BITS)
         last_slot, last_time = slot == geometry.last_slot, time == geometry.last_time
+        sweep = register(job.options.last_sweep.shape())
+        # A sweep has two columns or more, which leaves time for this register.
+        sweeps_again = delayed(m, sweep != job.options.last_sweep)
 
         reading, just_read = Signal(), Signal()
         kind, control = Signal(StepKind), Signal()
@@ -120,7 +150,7 @@ class Fetcher(Block):
             with m.State("IDLE"):
                 m.d.comb += self.job.ready.eq(1)
                 m.d.sync += job.eq(self.job.payload)
-                m.d.sync += Cat(slot, group, time, column).eq(0)
+                m.d.sync += Cat(slot, group, time, column, sweep).eq(0)
                 with m.If(self.job.valid):
                     m.next = "BIAS"
             with m.State("BIAS"):
@@ -143,12 +173,15 @@ class Fetcher(Block):
                     with m.If(last_slot & last_time):
                         m.d.sync += column.eq(column + 1)
                         with m.If(column == last_column):
-                            m.d.sync += reading.eq(0)
-                            m.next = "DONE"
+                            with m.If(sweeps_again):
+                                m.d.sync += [column.eq(0), sweep.eq(sweep + 1)]
+                            with m.Else():
+                                m.d.sync += reading.eq(0)
+                                m.next = "DONE"
             with m.State("DONE"):
                 m.d.comb += [kind.eq(StepKind.DONE), control.eq(1)]
                 m.next = "IDLE"
-        return _Walk(reading, control, kind, column, time, slot, group)
+        return _Walk(reading, control, kind, column, sweep, time, slot, group)
 
     def _tag_words(self, m: Module, job: Any, walk: _Walk, is_column: Any, centred: Any) -> None:
         """Tell each scanner what its word is, when the word arrives."""
@@ -182,42 +215,67 @@ class Fetcher(Block):
             ]
 
     def _describe_steps(
-        self, m: Module, job: Any, walk: _Walk, is_column: Any, centred: Any
+        self, m: Module, job: Any, walk: _Walk, is_column: Any, outputs: _Outputs
     ) -> None:
         """Send each step with its first word: the engine counts that word's spikes by its taps."""
-        geometry = job.geometry
+        geometry, options = job.geometry, job.options
         begins_step = delayed(m, walk.control | (walk.reading & (walk.slot == 0)))
         kind = delayed(m, walk.kind)
-        has_left = delayed(m, walk.column >= geometry.dilation)
-        has_right = delayed(m, walk.column < delayed(m, geometry.columns - geometry.dilation))
-        sideways = ~geometry.strided | ~centred  # outputs lie under the columns at its sides
-        emits = is_column & has_left & sideways
+        begins_column = delayed(m, walk.reading & (walk.slot == 0))
+        left_edge = delayed(m, walk.column < geometry.dilation)
+        first_time = delayed(m, Cat(walk.time, walk.sweep) == 0)
+        emits = is_column & outputs.left
 
+        # The first column emits nothing, so in a later sweep it can pass the ring's spare column.
         address, carry = register(address_layout(self.limits)), register(range(CARRY_DEPTH))
+        move, skips = geometry, Const(0)
+        if self.limits.spike_input:
+            move = register(options.spare_column.shape())
+            plain = Cat(geometry.step_lines, geometry.step_banks)
+            m.d.sync += move.eq(Mux(walk.column == 0, options.spare_column, plain))
+            skips = delayed(m, (walk.column == 0) & (walk.sweep != 0))
         with m.If(kind == StepKind.BIAS):
             m.d.sync += [address.line.eq(job.out_line), address.bank.eq(geometry.first_bank)]
             m.d.sync += carry.eq(0)
-        with m.Elif(begins_step & is_column):
+        with m.Elif(begins_column):
             count_round(m, carry, geometry.last_carry)
-            with m.If(emits):
-                advance(m, self.limits, address, geometry)
+            with m.If(outputs.left | skips):
+                advance(m, self.limits, address, move)
 
-        sides = Mux(sideways & ~geometry.pointwise, Cat(has_left, has_right), 0)
+        sides = Mux(geometry.pointwise, 0, Cat(outputs.left, outputs.right))
+        last_time = (walk.time == geometry.last_time) & (walk.sweep == options.last_sweep)
         is_done = kind == StepKind.DONE
         parameters = Cat(job.ticket.task, geometry.parameter_word)
         step = register(step_layout(self.limits))
         m.d.sync += [
             step.kind.eq(kind),
             step.operand.eq(Mux(is_column, address, Mux(is_done, job.ticket, parameters))),
-            step.neurons.first_time.eq(delayed(m, walk.time == 0)),
+            step.neurons.first_time.eq(first_time),
             step.neurons.leak_shift.eq(geometry.leak_shift),
             step.neurons.integrates.eq(geometry.readout),
             step.emits.eq(emits),
-            step.last_time.eq(delayed(m, walk.time == geometry.last_time)),
-            step.left_edge.eq(~has_left),
+            step.last_time.eq(delayed(m, last_time)),
+            step.left_edge.eq(left_edge),
             step.carry.eq(carry),
-            step.taps.eq(centred + sides[0] + sides[1]),
+            step.taps.eq(outputs.under + sides[0] + sides[1]),
             # The rest after DONE keeps the next job's thresholds from this job's last column.
             step.pause.eq(Mux(is_column, geometry.pause, Mux(is_done, NEURON_PAUSE, 0))),
         ]
         m.d.comb += [self.steps.payload.eq(step), self.steps.valid.eq(delayed(m, begins_step))]
+        if not self.limits.spike_input:
+            return
+
+        # A decay is added up over the time steps, and what passes the phase is this step's level.
+        neuron, total = register(step.neuron.shape()), register(options.decay.shape())
+        phase = Mux(first_time, 2 ** (DECAY_PHASE_BITS - 1), total[:DECAY_PHASE_BITS])
+        with m.If(begins_column & (left_edge | ~options.sweeps)):
+            m.d.sync += [neuron.eq(0), total.eq(phase + options.decay)]
+        with m.Elif(begins_column & outputs.left):
+            m.d.sync += neuron.eq(neuron + 1)
+        m.d.sync += [
+            step.neuron.eq(neuron),
+            step.neurons.subtracts.eq(options.subtracts),
+            step.fine_bias.eq(options.fine_bias),
+            step.unbiased.eq(options.bias_once & ~first_time),
+        ]
+        m.d.comb += self.steps.payload.neurons.decay_level.eq(total[DECAY_PHASE_BITS:])

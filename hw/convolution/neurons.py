@@ -1,8 +1,8 @@
-"""Leaky integrate-and-fire neurons with a hard reset."""
+"""Leaky integrate-and-fire neurons."""
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, signed
+from amaranth import Array, Cat, Module, Mux, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,14 +14,21 @@ CURRENT_CYCLE = 1
 VOLTAGE_CYCLE = 2
 SPIKE_LATENCY = 3
 
+LUT_RAM_DEPTH = 16
+DEEP_STORES = 4  # each with address registers of its own, which could not drive all lanes in time
+
 
 class Neurons(wiring.Component):
     """A time step of `lanes` neurons every cycle, for any of `contexts` sets of voltages.
 
-    valid, control, context  in cycle 0
-    currents                 in CURRENT_CYCLE
-    thresholds, voltages     in VOLTAGE_CYCLE; the voltages are those before the leak
-    spikes                   in cycle SPIKE_LATENCY; the context may come again a cycle later
+    They reset to zero and leak by a shift. With `subtracts` they can also reset by subtraction.
+    With `fraction_bits`, which currents and voltages then have below their others, they can decay.
+
+    context               a cycle before `valid`
+    valid, control        in cycle 0
+    currents              in CURRENT_CYCLE
+    thresholds, voltages  in VOLTAGE_CYCLE, with no fraction; the voltages are those before the leak
+    spikes                in cycle SPIKE_LATENCY; the context may be valid again a cycle later
     """
 
     valid: Any
@@ -32,16 +39,25 @@ class Neurons(wiring.Component):
     voltages: Any
     spikes: Any
 
-    def __init__(self, *, lanes: int, contexts: int, current_bits: int, voltage_bits: int) -> None:
-        self._contexts = contexts
-        currents = data.ArrayLayout(signed(current_bits), lanes)
+    def __init__(
+        self,
+        *,
+        lanes: int,
+        contexts: int,
+        current_bits: int,
+        voltage_bits: int,
+        subtracts: bool = False,
+        fraction_bits: int = 0,
+    ) -> None:
+        self._contexts, self._subtracts, self._fraction_bits = contexts, subtracts, fraction_bits
+        self._shape = signed(voltage_bits + fraction_bits)
         super().__init__(
             {
                 "valid": In(1),
                 "control": In(NeuronControl),
                 "context": In(range(max(contexts, 2))),
-                "currents": In(currents),
-                "thresholds": In(currents),
+                "currents": In(data.ArrayLayout(signed(current_bits + fraction_bits), lanes)),
+                "thresholds": In(data.ArrayLayout(signed(current_bits), lanes)),
                 "voltages": Out(data.ArrayLayout(signed(voltage_bits), lanes)),
                 "spikes": Out(lanes),
             }
@@ -49,24 +65,55 @@ class Neurons(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        shape = self.voltages.shape().elem_shape
-        # The reset is stored as a flag and applied on reading, where it costs no logic.
-        neuron_layout = data.StructLayout({"voltage": shape, "fired": 1})
-        store = ContextStore(m, data.ArrayLayout(neuron_layout, len(self.spikes)), self._contexts)
-        leak_shift = delayed(m, self.control.leak_shift, VOLTAGE_CYCLE)
-        can_fire = delayed(m, ~self.control.integrates, SPIKE_LATENCY)
-
-        updated = []
-        for lane, neuron in enumerate(store.read(self.context)):
-            before = delayed(m, Mux(self.control.first_time | neuron.fired, 0, neuron.voltage))
-            voltage = delayed(m, before + self.currents[lane], shape=shape)
-            spike = delayed(m, voltage >= self.thresholds[lane])
-            leaked = Mux(leak_shift[1], voltage >> 2, Mux(leak_shift[0], voltage >> 1, voltage))
-            updated += [delayed(m, leaked, shape=shape), spike & can_fire]
-            m.d.comb += [self.voltages[lane].eq(voltage), self.spikes[lane].eq(spike)]
-        store.write(
-            delayed(m, self.context, SPIKE_LATENCY),
-            Cat(updated),
-            delayed(m, self.valid, SPIKE_LATENCY),
-        )
+        at_voltages = delayed(m, self.control, VOLTAGE_CYCLE)
+        at_spikes = delayed(m, at_voltages)
+        stores = DEEP_STORES if self._contexts > LUT_RAM_DEPTH else 1
+        lanes = len(self.spikes) // stores
+        # A reset to zero is stored as a flag and applied on reading, where it costs no logic.
+        layout = data.ArrayLayout(data.StructLayout({"voltage": self._shape, "reset": 1}), lanes)
+        written_context = delayed(m, self.context, SPIKE_LATENCY)
+        for index in range(stores):
+            store = ContextStore(m, layout, self._contexts)
+            stored = store.read(delayed(m, _scrambled(self.context, index)))
+            updated = [
+                self._step(m, index * lanes + lane, neuron, at_voltages, at_spikes)
+                for lane, neuron in enumerate(stored)
+            ]
+            store.write(
+                delayed(m, _scrambled(written_context, index)),
+                Cat(updated),
+                delayed(m, self.valid, SPIKE_LATENCY),
+            )
         return m
+
+    def _step(self, m: Module, lane: int, neuron: Any, at_voltages: Any, at_spikes: Any) -> Value:
+        """The neuron's next state, in cycle SPIKE_LATENCY."""
+        before = delayed(m, Mux(self.control.first_time | neuron.reset, 0, neuron.voltage))
+        voltage = delayed(m, before + self.currents[lane], shape=self._shape)
+        whole = voltage[self._fraction_bits :].as_signed()
+        shift = at_voltages.leak_shift
+        kept = delayed(m, Mux(shift[1], whole >> 2, Mux(shift[0], whole >> 1, whole)))
+        if self._subtracts:
+            excess = delayed(m, whole - self.thresholds[lane])
+            spike = ~excess[-1]
+            kept = Mux(spike & at_spikes.subtracts, excess, kept)[: len(whole)]
+            reset = spike & ~at_spikes.integrates & ~at_spikes.subtracts
+        else:
+            spike = delayed(m, whole >= self.thresholds[lane])
+            reset = spike & ~at_spikes.integrates
+        if self._fraction_bits:
+            losses = Array([0, voltage >> 3, voltage >> 2, voltage >> 1])
+            loss = delayed(m, losses[at_voltages.decay_level], shape=self._shape)
+            kept = (Cat(delayed(m, voltage[: self._fraction_bits]), kept) - loss)[: len(voltage)]
+        m.d.comb += [self.voltages[lane].eq(whole), self.spikes[lane].eq(spike)]
+        return Cat(kept, reset)
+
+
+def _scrambled(context: Any, store: int) -> Any:
+    """Each store orders its contexts in its own way, so that synthesis keeps its registers."""
+    inverted = ~context if store & 1 else context
+    return (
+        Cat(inverted[:-1] ^ context[-1].replicate(len(context) - 1), inverted[-1])
+        if store & 2
+        else inverted
+    )

@@ -16,6 +16,7 @@ from segsnn.hw.protocol import Target
 
 WRAP_LATENCY = 2
 LINE_LATENCY = WRAP_LATENCY + 1  # from a task's entry to its job's lines
+EXTENSION_LATENCY = 2  # from an extended entry's last word to where its first row lies
 
 
 def ahead(m: Module, ring: Any, offset: Value, lines: Value) -> Any:
@@ -40,7 +41,7 @@ class Dispatcher(Block):
     unit    the unit that must take `job`, for one cycle
 
     The latency is a cycle for each word of a task's entry, plus BLOCK_RAM_LATENCY, plus
-    LINE_LATENCY, plus one.
+    LINE_LATENCY, plus one. An extended entry has more words, and EXTENSION_LATENCY too.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -62,49 +63,60 @@ class Dispatcher(Block):
 
         geometry = task.geometry
         own_row, last_row = self._row(m, choice, task)
-        centre_row = Mux(geometry.strided, own_row << 1, own_row)
+        two_rows = geometry.strided | task.alternate_rows
+        centre_row = delayed(m, Mux(two_rows, own_row << 1, own_row) + task.first_row)
         reach = Mux(geometry.pointwise, 0, geometry.dilation)
         for scanner, row in enumerate((centre_row - reach, centre_row, centre_row + reach)):
             held_row = delayed(m, row)
             inside = delayed(m, (held_row >= 0) & (held_row < task.in_rows))
             m.d.sync += job.slot_masks[scanner].eq(Mux(inside, task.slot_masks[scanner], 0))
 
-        centre = self._offset(m, choice, task.source)
+        restarts, standing = task.options.sweeps.any(), choice.standing
+        goes_on = delayed(m, standing.begun & ~(restarts & (standing.progress == 0)))
+        centre = self._offset(m, choice, task.source, goes_on, task.first_offset)
         above, below = (move(m, task.source, centre, task.reach) for move in (behind, ahead))
         for line, offset in zip(job.lines, (above, centre, below), strict=True):
             m.d.sync += line.eq(task.source.base + offset)
         m.d.sync += [
-            job.out_line.eq(task.sink.base + self._offset(m, choice, task.sink)),
-            job.ticket.progress.eq(choice.standing.progress + 1),
-            job.ticket.regions.eq(choice.standing.regions + last_row),
+            job.out_line.eq(task.sink.base + self._offset(m, choice, task.sink, goes_on, 0)),
+            job.ticket.progress.eq(Mux(restarts & last_row, 0, standing.progress + 1)),
+            job.ticket.regions.eq(standing.regions + last_row),
         ]
         m.d.comb += [
             job.ticket.task.eq(choice.task),
             job.ticket.last_row.eq(last_row),
             job.geometry.eq(geometry),
+            job.options.eq(task.options),
             job.row.eq(own_row),
         ]
         return m
 
     def _read_task(self, m: Module, choice: Any) -> tuple[Any, Any]:
-        """The task's entry, and a pulse in the cycle in which its last word arrives."""
+        """The task's entry, and a pulse LINE_LATENCY cycles before its job is worked out."""
         depth, layout = self.limits.tasks * TASK_STRIDE, task_layout(self.limits)
         table = Ram(m, 32, depth, block="tasks")
         loaded = gather(m, self.load, 32, depth, [Target.TASKS])
         table.write(loaded.index, loaded.value, loaded.write[0])
 
-        word, reading = register(range(TASK_STRIDE)), Signal()
-        reads_last = reading & (word == words_in(layout) - 1)
+        words = [register(32) for _ in range(words_in(layout))]
+        task, plain_words = layout(Cat(words)[: layout.size]), words_in(layout["options"].offset)
+        word, reading, extended = register(range(TASK_STRIDE)), Signal(), task.extended.any()
+        reads_last = reading & (word == Mux(extended, len(words) - 1, plain_words - 1))
         m.d.sync += word.eq(word + 1)
         with m.If(reads_last):
             m.d.sync += reading.eq(0)
         with m.If(self.choice.valid):
             m.d.sync += [word.eq(0), reading.eq(1)]
 
-        collected, fetched = register(32 * words_in(layout)), table.read(Cat(word, choice.task))
-        with m.If(delayed(m, reading, BLOCK_RAM_LATENCY)):
-            m.d.sync += collected.eq(Cat(collected[32:], fetched))
-        return layout(collected[: layout.size]), delayed(m, reads_last, BLOCK_RAM_LATENCY)
+        fetched = table.read(Cat(word, choice.task))
+        asked, asked_word = (delayed(m, v, BLOCK_RAM_LATENCY - 1) for v in (reading, word))
+        for index, held in enumerate(words):
+            with m.If(delayed(m, asked & (asked_word == index))):
+                m.d.sync += held.eq(fetched)
+        with m.If(~extended):
+            m.d.sync += Cat(words[plain_words:]).eq(0)
+        arrives = delayed(m, reads_last, BLOCK_RAM_LATENCY)
+        return task, Mux(extended, delayed(m, arrives, EXTENSION_LATENCY), arrives)
 
     def _row(self, m: Module, choice: Any, task: Any) -> tuple[Any, Any]:
         """The job's row in its region, and whether it is the last."""
@@ -114,9 +126,9 @@ class Dispatcher(Block):
         rows.write(choice.task, delayed(m, Mux(last, 0, row + 1)), delayed(m, self.unit.any()))
         return row, last
 
-    def _offset(self, m: Module, choice: Any, ring: Any) -> Any:
+    def _offset(self, m: Module, choice: Any, ring: Any, goes_on: Any, first: Any) -> Any:
         """How far into `ring` the job lies. A task's rows come in order, each a step further."""
         offsets = Ram(m, self.limits.line_bits, self.limits.tasks)
-        offset = delayed(m, Mux(choice.standing.begun, offsets.read(choice.task), 0))
+        offset = delayed(m, Mux(goes_on, offsets.read(choice.task), first))
         offsets.write(choice.task, ahead(m, ring, offset, ring.step), delayed(m, self.unit.any()))
         return offset

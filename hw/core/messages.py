@@ -9,8 +9,10 @@ from segsnn.hw.limits import (
     KERNEL,
     MAX_ENGINES,
     MAX_LEAK_SHIFT,
+    MAX_SWEEPS,
     MAX_TASKS,
     MAX_TIME_STEPS,
+    SWEEP_NEURONS,
     Limits,
 )
 from segsnn.hw.program import (
@@ -20,6 +22,8 @@ from segsnn.hw.program import (
     ROW_BITS,
     SlotMasks,
     geometry_layout,
+    options_layout,
+    with_spike_input,
 )
 
 
@@ -29,7 +33,8 @@ def most_job_operations(limits: Limits) -> int:
 
 
 def most_job_spikes(limits: Limits) -> int:
-    return MAX_COLUMNS * MAX_TIME_STEPS * limits.lanes
+    swept = SWEEP_NEURONS * MAX_SWEEPS * limits.spike_input
+    return max(MAX_COLUMNS * MAX_TIME_STEPS, swept) * limits.lanes
 
 
 def ticket_layout(limits: Limits) -> data.StructLayout:
@@ -62,6 +67,7 @@ def job_layout(limits: Limits) -> data.StructLayout:
         {
             "ticket": ticket_layout(limits),
             "geometry": geometry_layout(limits),
+            "options": options_layout(limits),
             "row": ROW_BITS,
             "lines": lines_layout(limits),  # where each scanner's row starts
             "slot_masks": SlotMasks,  # zero for a row of padding
@@ -90,11 +96,14 @@ class NeuronControl(data.Struct):
     first_time: 1
     leak_shift: range(MAX_LEAK_SHIFT + 1)
     integrates: 1  # never fires
+    subtracts: 1
+    decay_level: 2  # the voltage loses nothing, an eighth, a quarter or a half
 
 
 def step_layout(limits: Limits) -> data.StructLayout:
     """A job is BIAS, THRESHOLD, a COLUMN for each input column and time step, and DONE."""
     parameters = data.StructLayout({"task": limits.task_bits, "word": range(limits.weight_words)})
+    options = {"neuron": range(SWEEP_NEURONS), "fine_bias": 1, "unbiased": 1}
     return data.StructLayout(
         {
             "kind": StepKind,
@@ -109,6 +118,7 @@ def step_layout(limits: Limits) -> data.StructLayout:
             "carry": range(CARRY_DEPTH),
             "taps": range(KERNEL + 1),  # horizontal taps that reach an output from this column
             "pause": range(limits.lanes),
+            **with_spike_input(limits, options),
         }
     )
 

@@ -101,8 +101,9 @@ class Scheduler(Block):
 
         # One cycle after `entry`: each rule, where the task that it names stands, and this one.
         own = delayed(m, issued.read(entry.task))
+        restarts = delayed(m, entry.restarts)
         obeyed = [
-            self._obeys(m, delayed(m, rule), delayed(m, done.read(rule.other)), own)
+            self._obeys(m, delayed(m, rule), delayed(m, done.read(rule.other)), own, restarts)
             for rule in entry.rules
         ]
 
@@ -139,13 +140,14 @@ class Scheduler(Block):
             m.d.sync += Cat(scanning, in_flight, held_back, index).eq(0)
         return m
 
-    def _obeys(self, m: Module, rule: Any, other: Any, own: Any) -> Any:
+    def _obeys(self, m: Module, rule: Any, other: Any, own: Any, restarts: Any) -> Any:
         """Whether the next row may run under `rule`, two cycles later."""
         have = Mux(rule.other_shift, other.progress << 1, other.progress)
         need = Mux(rule.own_shift, own.progress << 1, own.progress) + rule.offset
         lead = delayed(m, have, shape=PROGRESS_BITS) - delayed(m, need, shape=PROGRESS_BITS)
         has_finished = delayed(m, lookup(_IS_LATER, Cat(own.regions, other.regions)))
-        return delayed(m, has_finished | ~lead[PROGRESS_BITS - 1])
+        comparable = delayed(m, ~restarts.any() | (own.regions == other.regions))
+        return delayed(m, has_finished | (comparable & ~lead[PROGRESS_BITS - 1]))
 
     def _standings(self, m: Module, tickets: stream.Interface) -> Ram:
         """Each task's, by the last of these tickets."""

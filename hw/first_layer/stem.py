@@ -17,6 +17,7 @@ from segsnn.hw.core.messages import (
     ticket_layout,
 )
 from segsnn.hw.first_layer import line_buffer
+from segsnn.hw.first_layer.feeder import Feeder
 from segsnn.hw.first_layer.line_buffer import LineBuffer, Pixel
 from segsnn.hw.lib.block import Block
 from segsnn.hw.lib.loader import Load, gather
@@ -44,6 +45,7 @@ from segsnn.hw.limits import (
 from segsnn.hw.program import (
     COLUMN_BITS,
     STEM_WEIGHT_OFFSET,
+    PixelForm,
     Region,
     StemWeights,
     stem_neurons_layout,
@@ -77,7 +79,7 @@ class Stem(Block):
 
     A pass makes `limits.stem_lanes` channels of one output, a kernel row a cycle. One pass thus
     keeps pace with the output's four RGB pixels, which arrive in three words. Every time step
-    but the last takes a cycle more.
+    but the last takes a cycle more. A region of spikes passes through a `Feeder` instead.
 
     load             fills the weights, biases and thresholds
     region, running  as `LineBuffer` has them
@@ -128,7 +130,30 @@ class Stem(Block):
             record.done.eq(done),
             self.records.valid.eq(done | (fires & at_spikes.last_pass)),
         ]
+        if self.limits.spike_input:
+            self._feed(m, buffer)
         return m
+
+    def _feed(self, m: Module, buffer: LineBuffer) -> None:
+        """Take the words, jobs and records over from the layer while the words are spikes."""
+        m.submodules.feeder = feeder = Feeder(self.limits)
+        spikes = delayed(m, self.region.form == PixelForm.SPIKES)
+        m.d.comb += [
+            buffer.running.eq(self.running & ~spikes),
+            feeder.running.eq(self.running & spikes),
+            feeder.words.payload.eq(self.pixels.payload),
+            feeder.words.valid.eq(self.pixels.valid),
+            self.pixels.ready.eq(buffer.pixels.ready | feeder.words.ready),
+            feeder.job.payload.eq(self.job.payload),
+            feeder.job.valid.eq(self.job.valid & spikes),
+            feeder.room.eq(self.room),
+        ]
+        with m.If(spikes):
+            m.d.comb += self.job.ready.eq(feeder.job.ready)
+            m.d.sync += [
+                self.records.payload.eq(feeder.records.payload),
+                self.records.valid.eq(feeder.records.valid),
+            ]
 
     def _sequence(self, m: Module, buffer: LineBuffer) -> tuple[Any, Value, Signal]:
         """Walk each job's columns, time steps, passes and kernel rows."""
@@ -136,8 +161,11 @@ class Stem(Block):
         queued, waiting = register(job_layout(limits)), Signal()
         m.d.comb += self.job.ready.eq(~waiting)
         with m.If(~waiting):
-            m.d.sync += [queued.eq(self.job.payload), waiting.eq(self.job.valid)]
-        geometry = register(queued.geometry.shape())
+            m.d.sync += [
+                queued.eq(self.job.payload),
+                waiting.eq(self.job.valid & ~self.job.payload.options.sweeps.any()),
+            ]
+        geometry, options = register(queued.geometry.shape()), register(queued.options.shape())
         ticket, address = register(ticket_layout(limits)), register(address_layout(limits))
         top, bottom = register(1), register(1)
         column, time = register(COLUMN_BITS), register(range(MAX_TIME_STEPS))
@@ -153,6 +181,7 @@ class Stem(Block):
             buffer.kernel_row.eq(phase.kernel_row),
             phase.neurons.first_time.eq(time == 0),
             phase.neurons.leak_shift.eq(geometry.leak_shift),
+            phase.neurons.subtracts.eq(options.subtracts),
             phase.last_time.eq(time == geometry.last_time),
             phase.pass_index.eq(pass_index),
             phase.last_pass.eq(pass_index == region.last_stem_pass[: len(pass_index)]),
@@ -162,6 +191,7 @@ class Stem(Block):
             with m.State("IDLE"):
                 m.d.sync += [
                     geometry.eq(queued.geometry),
+                    options.eq(queued.options),
                     ticket.eq(queued.ticket),
                     address.line.eq(queued.out_line),
                     address.bank.eq(queued.geometry.first_bank),
@@ -254,7 +284,8 @@ class Stem(Block):
         """
         limits = self.limits
         table = gather(m, self.load, stem_neurons_layout(limits), 1, [Target.STEM_NEURONS]).value
-        at_sums = delayed(m, early, 2)
+        before_sums = delayed(m, early)
+        at_sums = delayed(m, before_sums)
         before_voltages = delayed(m, at_sums, VOLTAGE_CYCLE - 1)
 
         def of_pass(field: str, lane: int, phase: Any) -> Any:
@@ -268,11 +299,12 @@ class Stem(Block):
             contexts=limits.stem_passes,
             current_bits=STEM_CURRENT_BITS,
             voltage_bits=STEM_VOLTAGE_BITS,
+            subtracts=bool(limits.spike_input),
         )
         m.d.comb += [
             neurons.valid.eq(at_sums.valid & (at_sums.kernel_row == KERNEL - 1)),
             neurons.control.eq(at_sums.neurons),
-            neurons.context.eq(at_sums.pass_index),
+            neurons.context.eq(before_sums.pass_index),
         ]
         restarts = delayed(m, early.kernel_row == 0)
         for lane, row_sum in enumerate(sums):

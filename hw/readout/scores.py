@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
@@ -20,12 +20,21 @@ StoredRow = range(STORED_ROWS)  # a row's number, modulo STORED_ROWS
 
 
 def scores_layout(limits: Limits) -> data.ArrayLayout:
-    return data.ArrayLayout(signed(SCORE_BITS), limits.lanes)
+    """A classifier's may pass SCORE_BITS, and saturate in the store."""
+    return data.ArrayLayout(
+        signed(limits.voltage_bits if limits.spike_input else SCORE_BITS), limits.lanes
+    )
 
 
 def offsets_layout(limits: Limits) -> data.ArrayLayout:
     """A word in the banks of the even columns, and one in those of the odd."""
     return data.ArrayLayout(range(limits.score_words), 2)
+
+
+def _saturated(score: Any) -> Any:
+    top, sign = score[SCORE_BITS - 1 :], score[-1]
+    extreme = Cat((~sign).replicate(SCORE_BITS - 1), sign)
+    return Mux(top.all() | ~top.any(), score[:SCORE_BITS], extreme).as_signed()
 
 
 class Cell(data.Struct):
@@ -68,13 +77,16 @@ class ScoreStore(Block):
         # A cell's scores are shifted out, one a cycle.
         waiting, next_class = register(scores_layout(self.limits)), register(ClassId)
         shifting, shifts_last = Signal(), next_class == self.region.last_class
-        m.d.sync += [waiting.eq(waiting.as_value()[SCORE_BITS:]), next_class.eq(next_class + 1)]
+        m.d.sync += [
+            waiting.eq(waiting.as_value()[len(waiting[0]) :]),
+            next_class.eq(next_class + 1),
+        ]
         with m.If(shifts_last):
             m.d.sync += shifting.eq(0)
         with m.If(self.scores.valid):
             m.d.sync += [waiting.eq(self.scores.payload), next_class.eq(0), shifting.eq(1)]
 
-        score, class_id = delayed(m, waiting[0]), delayed(m, next_class)
+        score, class_id = delayed(m, _saturated(waiting[0])), delayed(m, next_class)
         valid, first = delayed(m, shifting), delayed(m, next_class == 0)
         last = delayed(m, shifting & shifts_last)
         cell, base = register(Cell), register(range(self.limits.score_words))

@@ -3,7 +3,7 @@
 from itertools import combinations, count
 
 from segsnn.golden.errors import InputError
-from segsnn.golden.model import Model, layer_scales
+from segsnn.golden.model import Model
 from segsnn.hw.limits import KERNEL, Limits
 from segsnn.hw.program import READOUT_CLUSTER, ZERO_WORD
 from segsnn.sw.compiler.tasks import Task
@@ -32,15 +32,34 @@ def place_weights(model: Model, tasks: list[Task], limits: Limits) -> None:
             return
 
 
+def worth_halving(model: Model, tasks: list[Task], limits: Limits) -> set[Task]:
+    """Those of the engines' tasks whose even and odd rows had better be two tasks.
+
+    A task runs one job at a time, so among a classifier's few a heavy one leaves engines idle.
+    """
+    if not model.classifies or limits.engines == 1:
+        return set()
+    work, sizes = _expected_work(model, tasks), model.map_sizes()
+    heavy = sum(work.values()) / (2 * limits.engines)
+    # Regions overlap only within half of the tasks. The input and the upsampler take two.
+    used = sum(task.layer.pool for task in tasks) + 2
+    most = limits.tasks // 2 if used <= limits.tasks // 2 else limits.tasks
+    able = [t for t in tasks if t.layer.stride == t.layer.pool == 1 < sizes[t.layer.name][0]]
+    chosen = sorted((task for task in able if work[task] > heavy), key=lambda task: -work[task])
+    return set(chosen[: max(most - used, 0)])
+
+
 def _expected_work(model: Model, tasks: list[Task]) -> dict[Task, float]:
-    """An engine's cycles for each pixel of the region."""
-    scales = layer_scales(model.layers)
+    """An engine's cycles, in proportion to those of the other tasks."""
+    side = model.alignment  # that no stride rounds
+    sizes = model.map_sizes(side, side)
 
     def work(task: Task) -> float:
         layer = task.layer
         spikes = FIRING_RATE * len(task.words) / (KERNEL if layer.kernel == 1 else 1)
-        column_cycles = len(layer.sources) * max(task.blocks, spikes)
-        return column_cycles * layer.stride / scales[layer.name] ** 2
+        column_cycles = model.largest_input(layer) * max(task.blocks, spikes)
+        columns = sizes[layer.sources[0]][1] + model.classifies
+        return column_cycles * columns * sizes[layer.name][0] * layer.pool / side**2
 
     return {task: work(task) for task in tasks}
 
@@ -60,6 +79,8 @@ def _divide(tasks: list[Task], work: dict[Task, float], clusters: int, capacity:
         task.clusters = (min(range(clusters), key=lambda cluster: _blocks_in(tasks, cluster)),)
 
     total_blocks = sum(task.blocks for task in tasks)
+    if total_blocks > clusters * capacity:
+        return
     changes = [(), *combinations(others, 1), *combinations(others, 2)]
     while True:
         # What cluster 1 has more than cluster 0, and what each task adds to that.

@@ -3,9 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.model import Layer
+from segsnn.golden.model import INPUT, Layer
 from segsnn.hw import program
-from segsnn.hw.limits import COLOURS, KERNEL, PADDING_PIXEL, STEM_WEIGHT_BITS, WEIGHT_BITS, Limits
+from segsnn.hw.limits import (
+    COLOURS,
+    FRACTION_BITS,
+    KERNEL,
+    PADDING_PIXEL,
+    PARAMETER_BITS,
+    STEM_WEIGHT_BITS,
+    WEIGHT_BITS,
+    Limits,
+)
 from segsnn.hw.protocol import Target, weight_target
 from segsnn.sw.compiler.tasks import Task
 from segsnn.sw.device.commands import entries, load
@@ -15,7 +24,7 @@ SILENT_THRESHOLD = 1  # for a lane with no channel, whose current is 0
 
 def load_weights(tasks: list[Task], limits: Limits) -> bytes:
     stem, *others = tasks
-    commands = [_load_stem(stem.layer, limits)]
+    commands = [] if stem.layer.name == INPUT else [_load_stem(stem.layer, limits)]
     for cluster in range(limits.clusters):
         memory = _memory([task for task in others if cluster in task.clusters], limits.lanes)
         nibbles = memory.reshape(KERNEL, -1, 2).astype(np.uint8) & 0xF
@@ -39,12 +48,21 @@ def _memory(tasks: list[Task], lanes: int) -> NDArray[np.int32]:
         words[..., slice(1, 2) if layer.kernel == 1 else slice(None)] = weight
 
         parameters = np.array([[0], [SILENT_THRESHOLD]]).repeat(lanes, axis=1)
-        parameters[0, :channels] = layer.bias[task.channels]
+        parameters[0, :channels] = _stored_bias(layer)[task.channels]
         if layer.threshold is not None:
             parameters[1, :channels] = layer.threshold[task.channels]
         rows = [program.BIAS_ROW, program.THRESHOLD_ROW]
         memory[rows, task.parameter_word] = parameters[..., None] >> WEIGHT_BITS * np.arange(KERNEL)
     return memory
+
+
+def _stored_bias(layer: Layer) -> NDArray[np.int32]:
+    """The core wants a fine bias with its fraction on top."""
+    if not layer.fine_bias:
+        return layer.bias
+    whole_bits = PARAMETER_BITS - FRACTION_BITS
+    whole, fraction = np.divmod(layer.bias.astype(np.int32), 2**FRACTION_BITS)
+    return whole % 2**whole_bits | fraction << whole_bits
 
 
 def _load_stem(layer: Layer, limits: Limits) -> bytes:

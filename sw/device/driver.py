@@ -15,7 +15,7 @@ from segsnn.hw import protocol
 from segsnn.hw.limits import Limits
 from segsnn.hw.program import PixelForm
 from segsnn.hw.protocol import RUN_MARK_BIT, Opcode, Run, Score
-from segsnn.sw.compiler import Program
+from segsnn.sw.compiler import CLASSIFIER_REGION, Program
 from segsnn.sw.device.commands import command, header, read_field
 from segsnn.sw.device.gate_words import decide_commands, gate_commands, read_verdicts
 from segsnn.sw.device.interface import Image, Pending, RegionResult
@@ -77,11 +77,15 @@ class Accelerator:
 
     def _submit_region(self, region: Image, scores: bool) -> Callable[[], RegionResult]:
         """Each goes by itself, which tells a link where the core will pause."""
-        height, width, _ = region.shape
-        if (form := (width, height, form_of(region), scores)) != self._loaded.form:
+        if isinstance(region, np.ndarray) and self._model.classifies:
+            (width, height), held_as = CLASSIFIER_REGION, PixelForm.SPIKES
+            words = self._program.spike_words(region)
+        else:
+            (height, width, _), held_as = region.shape, form_of(region)
+            words = pixel_words(region)
+        if (form := (width, height, held_as, scores)) != self._loaded.form:
             submit_commands(self._pipe, self._program.region_commands(*form), 0)
             self._loaded.form = form
-        words = pixel_words(region)
         replies = submit_commands(self._pipe, header(Opcode.SEGMENT, len(words)) + words.data, 1)
         return lambda: self._read_region(*replies(), width=width, height=height, scores=scores)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from segsnn.golden.colour import Compact, Ycbcr
 from segsnn.golden.gate import NO_HINTS, Decision, GateSettings, Hints
 
-Image = NDArray[np.uint8] | Ycbcr | Compact  # RGB is [height, width, 3]
+Image = NDArray[np.uint8] | Ycbcr | Compact  # RGB [height, width, 3], or a classifier's `Spikes`
 
 
 @dataclass(frozen=True, eq=False)

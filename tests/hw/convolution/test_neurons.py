@@ -27,9 +27,9 @@ async def two_contexts_fire_as_the_golden_neurons(dut, leak_shift, steps):
         spikes = np.zeros_like(currents)
         for step in range(steps):
             dut.control.value = pack(NeuronControl, first_time=step == 0, leak_shift=leak_shift)
-            for cycle in range(5):  # the second context is a cycle behind the first
-                dut.valid.value = cycle < 2
-                dut.context.value = cycle % 2
+            for cycle in range(-1, 5):  # the second context is a cycle behind the first
+                dut.valid.value = 0 <= cycle < 2
+                dut.context.value = (cycle + 1) % 2
                 dut.currents.value = join(currents[(cycle - 1) % 2, step], BITS)
                 dut.thresholds.value = join(thresholds[cycle % 2], BITS)
                 await RisingEdge(dut.clk)
