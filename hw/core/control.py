@@ -134,7 +134,8 @@ class Control(Block):
         with m.If(self.pixel_taken):
             m.d.sync += self.counting.eq(1)
 
-        last_task, spikes = task == self.region.last_task, delayed(m, counters.counts.spikes)
+        last_task = delayed(m, task == self.region.last_task)
+        spikes = delayed(m, counters.counts.spikes)
         followed = delayed(m, (answered + 1)[:REGION_NUMBER_BITS] != self.started)
         with m.FSM():
             with m.State("MASK"):

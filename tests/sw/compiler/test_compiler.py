@@ -71,7 +71,7 @@ def test_a_shipped_model_fits_a_whole_frame(name):
         (chain(8), 3, {"scores": {"bias": 1366}}, "'scores': a class score can be 4098"),
         (chain(*[128] * 5), 1, {}, "'.': the weight memory is full"),
         (chain(*[96] * 21), 1, {}, "'u': the core runs 63 groups"),
-        (chain(416), 1, {}, "'scores': the layers summed into its input have 13 groups"),
+        (chain(416), 1, {}, "'a': with the layers summed .* has 13 groups"),
         ([conv("stem", "", 17, stride=2), *chain()[1:]], 1, {}, "'stem': .* at most 16 channels"),
         ([STEM, conv("unread", "stem", 4), *chain()[1:]], 1, {}, "'unread': no layer reads"),
         ([STEM, conv("scores", "stem", 1)], 1, {}, "'scores': .* at least 2 classes"),
