@@ -18,7 +18,7 @@ from segsnn.golden.model import Model
 from segsnn.hw.limits import MAX_REFRESH
 from segsnn.sw.frames import Events, Frame, Pixels, Size, in_frame, resize, size_of
 from segsnn.sw.gating.options import Gating
-from segsnn.sw.readers.options import EVENT_MODEL
+from segsnn.sw.models import EVENT_MODEL
 from segsnn.sw.scaling import scale_events
 
 

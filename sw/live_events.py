@@ -15,8 +15,9 @@ from segsnn.sw.device.reference import GoldenDevice
 from segsnn.sw.event_input import check_needs_no_frames, event_gating
 from segsnn.sw.frames import Frame, Size, as_events, within
 from segsnn.sw.gating.options import Gating
+from segsnn.sw.models import EVENT_MODEL
 from segsnn.sw.pipeline import FrameResult, Segmenter
-from segsnn.sw.readers.options import EVENT_MODEL, MAX_SENSOR_SIDE, TimeUnit, check_choice
+from segsnn.sw.readers.options import MAX_SENSOR_SIDE, TimeUnit, check_choice
 from segsnn.sw.readers.packets import EARLIEST, Packet, ordered, whole_pixels
 from segsnn.sw.readers.times import microseconds
 from segsnn.sw.windows import EventWindow, WindowCutter, WindowLength

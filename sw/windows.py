@@ -46,7 +46,7 @@ class WindowLength(NamedTuple):
         )
 
     def __str__(self) -> str:
-        return f"{self.events:,} events" if self.events else f"{self.microseconds / 1000:g} ms"
+        return f"{self.events:,} events" if self.events else f"{self.microseconds / 1000:.10g} ms"
 
 
 class EventWindow(NamedTuple):

@@ -80,13 +80,12 @@ def open_drives(
         }
         for sample in chosen.values():
             dataset.read_mask(sample)
-        drive = Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen)
-        drives.append(scorable(drive, model.input))
+        drives.append(Drive(dataset.sequence_name(samples[0]), recording, dataset, chosen))
     if not any(drive.samples for drive in drives):
         raise InputError(f"{Option('frames')} selects no labelled frame of {args.dataset}")
     scored = [sample for drive in drives for sample in drive.samples.values()]
     dataset.check_masks(scored, spares=dataset.split(split))
-    return split, drives
+    return split, [scorable(drive, model.input) for drive in drives]
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
@@ -102,6 +101,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if args.noise and reads_events(model):
         raise InputError("--noise disturbs the frames, and cannot be measured on a model of events")
     split, drives = open_drives(args, args.sequences, model)
+    if not any(drive.samples for drive in drives):
+        raise InputError("a first frame has no events before it, and no later one has labels")
     if args.grey:
         drives = [drive._replace(recording=drive.recording.in_grey()) for drive in drives]
     gatings = [gate_options.choose_gating(args, drive.recording, model) for drive in drives]

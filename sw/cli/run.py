@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
 from segsnn.sw.cli.interrupts import Interrupts
-from segsnn.sw.models import DEFAULT_MODEL
-from segsnn.sw.readers.options import DEFAULT_WINDOW, EVENT_MODEL
+from segsnn.sw.models import DEFAULT_MODEL, EVENT_MODEL
+from segsnn.sw.readers.options import DEFAULT_WINDOW
 
 if TYPE_CHECKING:
     from segsnn.sw.cli.input_options import Input

@@ -20,7 +20,6 @@ ENCODINGS: tuple[Encoding, ...] = get_args(Encoding)
 BIT_DEPTHS = range(8, 17)
 MAX_SENSOR_SIDE = 4096
 DEFAULT_WINDOW = "50ms"  # of events, for each mask: DSEC's time between frames
-EVENT_MODEL = "events"  # the default for events without frames
 _CHOICES: dict[str, Iterable[object]] = {
     "bit_depth": BIT_DEPTHS,
     "time_unit": TIME_UNITS,

@@ -1,7 +1,7 @@
 """A model's masks against a data set's labels, and the work that they took."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import Model
 from segsnn.sw.datasets.class_map import BUILT_IN, ClassMap
 from segsnn.sw.datasets.labelled import Dataset, Mask, Sample
-from segsnn.sw.frames import UNRECORDED, Frame, resize
+from segsnn.sw.frames import UNRECORDED, Frame
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.pipeline import FrameResult, Segmenter
 from segsnn.sw.readers.recording import Recording
@@ -128,11 +128,3 @@ def combined(evaluations: Iterable[Evaluation]) -> Evaluation:
     for other in others:
         whole.include(other)
     return whole
-
-
-def score_samples(model: Model, dataset: Dataset, samples: Sequence[Sample]) -> Confusion:
-    """Whole frames on the golden model."""
-    confusion, segmenter = Confusion(model.classes, dataset), Segmenter(model=model)
-    for pixels, labels in map(dataset.read, samples):
-        confusion.add(labels, segmenter.push(resize(pixels)).mask)
-    return confusion

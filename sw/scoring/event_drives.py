@@ -32,4 +32,4 @@ def _is_continuous(recording: Recording) -> bool:
         loaders = recording.footage.loaders(indices[start : start + 2])
         earlier, later = (resize(load(), recording.size) for load in loaders)
         cuts.append(earlier.shape != later.shape or Follower(earlier)(later) is None)
-    return bool(cuts) and sum(cuts) <= MOST_CUTS * len(cuts)
+    return sum(cuts) <= MOST_CUTS * len(cuts)

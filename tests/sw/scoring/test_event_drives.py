@@ -28,6 +28,7 @@ def test_events_are_simulated_and_a_frame_without_any_is_not_scored(segsnn, tmp_
     assert np.isclose(scores["pixel_accuracy"], 100 * (made == true).mean())
     assert segsnn("eval", data, *words, both)["frames_scored"] == 4
     assert "--noise" in segsnn.refused("eval", data, *words, both, "--noise", 2)
+    assert "has no events" in segsnn.refused("eval", data, *words, events, "--frames", ":1")
 
 
 def test_stills_cannot_score_a_model_of_events(segsnn, tmp_path):
@@ -45,7 +46,7 @@ def test_table_5_has_a_row_for_each_input(segsnn, tmp_path, out):
     model = random_model([STEM, conv("scores", "stem", 11, 1, stride=2)], np.random.default_rng(0))
     write = partial(write_model, tmp_path, model=replace(model, classes=tuple(DSEC_CLASSES)))
     events, both, frames = map(write, ("events", "both", "frames"))
-    data = tmp_path / "dsec", "--frames", "5:"
+    data = tmp_path / "dsec", "--frames", "6:"
     compared = "--compare", both, "--compare", frames
     record = segsnn("sweep", *data, *FEW, "--out", out, "--model", events, *compared)
     for file, name, source in (
