@@ -16,6 +16,7 @@ from segsnn.golden.inputs import (
 )
 from segsnn.golden.model import Model
 from segsnn.hw.limits import MAX_REFRESH
+from segsnn.sw.device import PixelFormat
 from segsnn.sw.frames import Events, Frame, Pixels, Size, in_frame, resize, size_of
 from segsnn.sw.gating.options import Gating
 from segsnn.sw.models import EVENT_MODEL
@@ -30,7 +31,8 @@ def event_gating(**options: Any) -> Gating:
     """
     if Gating(**options).policy != "adaptive":
         return Gating(**options)
-    return Gating(**{"budget": 1, "refresh": MAX_REFRESH, "reuse": "copy"} | options)
+    defaults: dict[str, Any] = {"budget": 1, "refresh": MAX_REFRESH, "reuse": "copy"}
+    return Gating(**defaults | options)
 
 
 def reads_events(model: Model) -> bool:
@@ -38,6 +40,14 @@ def reads_events(model: Model) -> bool:
     if isinstance(model.input, SpikeInput):
         raise InputError("this model gives one class for a whole recording, and makes no masks")
     return not isinstance(model.input, FrameInput)
+
+
+def check_pixel_form(model: Model, form: PixelFormat) -> None:
+    if reads_events(model) and form != "rgb":
+        raise InputError(
+            f"{Option('pixels', form)} is lossy and made for colour, so it would spoil the "
+            f"events that this model reads: use {Option('pixels', 'rgb')}"
+        )
 
 
 def check_needs_no_frames(kind: ModelInput, source: object) -> None:

@@ -16,7 +16,12 @@ from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
 from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
-from segsnn.sw.event_input import check_needs_no_frames, network_input, reads_events
+from segsnn.sw.event_input import (
+    check_needs_no_frames,
+    check_pixel_form,
+    network_input,
+    reads_events,
+)
 from segsnn.sw.frames import (
     NO_EVENTS,
     UNRECORDED,
@@ -74,11 +79,7 @@ class Segmenter:
             )
         self.model = model if isinstance(model, Model) else open_model(model)
         self._reads_events = reads_events(self.model)
-        if self._reads_events and pixels != "rgb":
-            raise InputError(
-                f"{Option('pixels', pixels)} is lossy and made for colour, so it would spoil the "
-                f"events that this model reads: use {Option('pixels', 'rgb')}"
-            )
+        check_pixel_form(self.model, pixels)
         if callable(device):
             self.device = device(self.model)
         else:
@@ -121,14 +122,8 @@ class Segmenter:
     def _submit_fitted(
         self, pixels: Pixels, events: Coordinates | None, own_size: Size
     ) -> Callable[[], FrameResult]:
-        size, run = size_of(pixels), self._run
-        if run and (run.failed or (size != run.size and self.gating.policy == "off")):
-            run = None
-        if run and size != run.size:
-            sizes = "from {}x{} to {}x{}".format(*self._first_size, *own_size)
-            raise InputError(
-                f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
-            )
+        size = size_of(pixels)
+        run = self._run_to_continue(size, own_size)
         inside = scale_events(self._events_inside(events, own_size, not run), own_size, size)
         channels = network_input(self.model.input, pixels, inside)
         if isinstance(self.model.input, EventInput):
@@ -141,6 +136,17 @@ class Segmenter:
         self._first_size = own_size
         return self._run.submit(pixels, channels, None, self.pixels)
 
+    def _run_to_continue(self, size: Size, own_size: Size) -> Run | None:
+        run = self._run
+        if run is None or run.failed or (size != run.size and self.gating.policy == "off"):
+            return None
+        if size != run.size:
+            sizes = "from {}x{} to {}x{}".format(*self._first_size, *own_size)
+            raise InputError(
+                f"the size changes {sizes}, but a gate reuses masks: give {Option('size')}"
+            )
+        return run
+
     def run(
         self, frames: Iterable[Frame], gating: Gating | None = None
     ) -> Iterator[tuple[Frame, FrameResult]]:
@@ -150,8 +156,10 @@ class Segmenter:
         stream has yet to deliver it.
         """
         self.restart(gating)
-        if getattr(frames, "events", True) is None and (needer := self._needer_of_events()):
-            raise InputError(f"{needer} needs events, and this recording has none")
+        needs_events = self._reads_events or self.gating.needs_events
+        if needs_events and getattr(frames, "events", True) is None:
+            who = "this model" if self._reads_events else "a gate"
+            raise InputError(f"{who} needs events, and this recording has none")
         submitted = ((frame, self._submit_frame(frame)) for frame in frames)
         queues = isinstance(self.device, Queueing)
         stream = frames if isinstance(frames, _Arriving) else None
@@ -171,11 +179,6 @@ class Segmenter:
             check_needs_no_frames(self.model.input, "the recording")
         with _named(frame):
             return self.submit(frame.pixels, frame.events)
-
-    def _needer_of_events(self) -> str | None:
-        return (
-            "this model" if self._reads_events else "a gate" if self.gating.needs_events else None
-        )
 
     def _events_inside(self, events: Coordinates | None, size: Size, first: bool) -> Events:
         if not self._reads_events and (first or not self.gating.needs_events):

@@ -42,7 +42,7 @@ def enlarge_mask(mask: Mask, size: Size) -> Mask:
 def _in_corner(old: Size, new: Size) -> NDArray[np.uint8]:
     """1 for each new pixel that lies in a corner of an old one."""
     across, down = map(_from_centres, old, new)
-    return np.greater.outer(down, np.float32(0.5) - across).view(np.uint8)
+    return np.asarray(np.greater.outer(down, np.float32(0.5) - across), np.uint8)
 
 
 def _corner_classes(mask: Mask) -> Mask:

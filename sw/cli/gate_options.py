@@ -77,7 +77,7 @@ def choose_gating(args: argparse.Namespace, recording: Input, model: Model) -> G
             )
     # Events that `eval` simulates for the model's sake alone turn no gate on.
     gated = asking or args.events or recording.events == "recorded"
-    policy = args.gate or (None if gated else "off")
+    policy: gating.Policy | None = args.gate or (None if gated else "off")
     if not isinstance(model.input, EventInput):
         return Gating(policy=policy, **given)
     if args.reuse == "move":

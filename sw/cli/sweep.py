@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from segsnn.golden.model import Model
     from segsnn.sw.scoring.evaluation import Drive, Evaluation
     from segsnn.sw.sweep.plan import Settings
+    from segsnn.sw.sweep.results import Results
+    from segsnn.sw.sweep.tables import Method
 
 BUDGETS = (0.075, 0.1, 0.125, 0.15, 0.2, BUDGET, 0.3, 0.5)
 SIMULATED_SHARE = 0.2  # of the paper's thresholds: simulated events are that much fewer
@@ -79,12 +81,11 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    from segsnn.sw.datasets.provenance import trained_on
+    from segsnn.sw.event_input import check_pixel_form
     from segsnn.sw.scoring.confusion import Confusion
     from segsnn.sw.sweep.plan import Settings
     from segsnn.sw.sweep.report import REPORT, open_sweep_folder
-    from segsnn.sw.sweep.results import Results
-    from segsnn.sw.sweep.tables import Method, make_tables
+    from segsnn.sw.sweep.tables import make_tables
     from segsnn.sw.training.processes import join_team
 
     if args.waveform:
@@ -102,6 +103,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
     for model in models.values():
         Confusion(model.classes, first.dataset)  # and so are classes that do not match
+        check_pixel_form(model, args.pixels)
 
     with join_team(PATIENCE) as team, ExitStack() as stack:
         if team.size > 1 and "://" in args.device:
@@ -113,18 +115,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         )
         if team.rank > 0:
             return {}
-        runs: dict[str, Results] = {}
-        methods: dict[str, Method] = {}
         outcomes = {index: outcome for each in shares for index, outcome in each.items()}
-        for index, job in enumerate(jobs):
-            for pace, drive in job.paces.items():
-                empty = Results({}, trained_on(models[job.model]), outcomes[index].clock_hz)
-                results = empty if job.compared else runs.setdefault(pace, empty)
-                if pace == "full rate":
-                    name = job.model if job.compared else ""
-                    method = Method(models[job.model], results, drive.recording.events)
-                    results = methods.setdefault(name, method).results
-                results.drives[drive.name] = outcomes[index].paces[pace]
+        runs, methods = _sorted_out(jobs, outcomes, models)
         kind = first.dataset.kind if first.dataset else args.dataset.name
         facts = {
             "dataset": kind,
@@ -203,6 +195,29 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
                 gatings = [GATE_OFF] if job.compared else gatings
                 paces[pace] = run_gates(segmenter, store, drive, frames, gatings)
     return _Outcome(paces, segmenter.clock_hz, store.segmented)
+
+
+def _sorted_out(
+    jobs: list[Job], outcomes: Mapping[int, _Outcome], models: Mapping[str, Model]
+) -> tuple[dict[str, Results], dict[str, Method]]:
+    """The runs and the methods that `make_tables` takes."""
+    from segsnn.sw.datasets.provenance import trained_on
+    from segsnn.sw.sweep.results import Results
+    from segsnn.sw.sweep.tables import Method
+
+    runs: dict[str, Results] = {}
+    methods: dict[str, Method] = {}
+    for index, job in enumerate(jobs):
+        model, outcome = models[job.model], outcomes[index]
+        for pace, drive in job.paces.items():
+            results = Results({}, trained_on(model), outcome.clock_hz)
+            if not job.compared:
+                results = runs.setdefault(pace, results)
+            if pace == "full rate":
+                method = Method(model, results, drive.recording.events)
+                results = methods.setdefault(job.model if job.compared else "", method).results
+            results.drives[drive.name] = outcome.paces[pace]
+    return runs, methods
 
 
 def _with(args: argparse.Namespace, **changes: Any) -> argparse.Namespace:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ class _Interval(NamedTuple):
     after: float  # and of the one after
 
 
-class FileSource(NamedTuple):
+@dataclass(frozen=True)
+class FileSource:
     """A file's events, laid over frames."""
 
     file: EventFile

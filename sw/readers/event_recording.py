@@ -20,7 +20,7 @@ from segsnn.sw.windows import EventWindow, WindowCutter, WindowLength
 
 LATEST_TIME = 10**16  # microseconds: 300 years, which a date in nanoseconds exceeds
 SLOWEST_PACE = 10**6  # microseconds from one event to the next, which noise alone beats
-VIDEO_RATES = (1, 1000)  # pictures a second
+LOWEST_RATE, HIGHEST_RATE = Fraction(1), Fraction(1000)  # of a video, in pictures a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class EventRecording:
             (last + 1 - first) * self.window.events, events
         )
         rate = Fraction(10**6) / (duration * self.indices.step)
-        return Fraction(min(max(rate, VIDEO_RATES[0]), VIDEO_RATES[1])).limit_denominator(1001)
+        return min(max(rate, LOWEST_RATE), HIGHEST_RATE).limit_denominator(1001)
 
     def __iter__(self) -> Iterator[Frame]:
         found = False
