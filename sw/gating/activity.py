@@ -50,14 +50,23 @@ class EventFilter:
 
     def __call__(self, events: Events, changed: Sequence[bool]) -> list[int]:
         """Each region's events: all where the picture has changed, and else those of busy cells."""
-        self._count(events)
-        regions = list(zip(self._boxes, changed, strict=True))
-        totals = [self._total(box) if differs else 0 for box, differs in regions]
-        if not all(changed) and self._keep_busy_cells():
-            for index, (box, differs) in enumerate(regions):
-                if not differs and (total := self._total(box)) > FLOOR_EVENTS:
-                    totals[index] = total
+        totals = self._all_in_each(events) if any(changed) else [0] * len(changed)
+        if not all(changed):
+            self._count(events)
+            busy = self._keep_busy_cells()
+            for index in np.flatnonzero(np.logical_not(changed)):
+                total = self._total(self._boxes[index]) if busy else 0
+                totals[index] = total if total > FLOOR_EVENTS else 0
         return totals
+
+    def _all_in_each(self, events: Events) -> list[int]:
+        """From the events above and left of each corner: comparing is far quicker than counting."""
+        bottoms, rights = ({box.y1 for box in self._boxes}, {box.x1 for box in self._boxes})
+        corners = np.zeros((len(bottoms) + 1, len(rights) + 1), np.int64)
+        for row, bottom in enumerate(sorted(bottoms), 1):
+            above = events.y < bottom
+            corners[row, 1:] = [np.count_nonzero(above & (events.x < x1)) for x1 in sorted(rights)]
+        return [int(count) for count in np.diff(np.diff(corners), axis=0).flat]
 
     def _count(self, events: Events) -> None:
         self._counts.fill(0)

@@ -1,6 +1,6 @@
 """Optical flow between two frames, and what it leaves unexplained."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ WINDOW = (7, 9)  # pixels of a thumbnail: about the smallest object that is look
 # Thumbnails hold ln(grey + 8) from 0 to 255, so that an edge in shadow weighs as one in the sun.
 _LOGARITHMS = np.log1p(np.arange(256) / 8)
 _LEVELS = np.round(255 * _LOGARITHMS / _LOGARITHMS[-1]).astype(np.uint8)
-_REFINEMENTS = 3
+_REFINEMENTS = 2
 _NEIGHBOURHOOD = (5, 5)  # pixels that share a step of refinement
 _DAMPING = 5  # squared levels, which keep a flat patch from moving
 _UNEXPLAINED = 7  # levels, which is a change of brightness by a tenth
@@ -72,16 +72,14 @@ def thumbnail_places(settings: GateSettings) -> list[tuple[slice, slice]]:
 
 def moved(image: NDArray, flow: Flow, outside: int | None = None) -> NDArray:
     """A thumbnail's `image` after the flow."""
-    return fetch(image, flow, None, cv2.INTER_LINEAR, outside)
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, flow, None, flags, **border_of(outside))  # type: ignore[call-overload, no-any-return]
 
 
-def fetch(
-    image: NDArray, across: NDArray, down: NDArray | None, interpolation: int, outside: int | None
-) -> NDArray:
-    """`cv2.remap` by offsets. What enters is `outside`, or else a copy of the edge."""
-    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    flags = interpolation | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(image, across, down, flags, borderMode=border, borderValue=outside or 0)
+def border_of(outside: int | None) -> dict[str, Any]:
+    """For `cv2.remap`: what enters is `outside`, or else a copy of the edge."""
+    mode = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+    return {"borderMode": mode, "borderValue": (outside or 0,) * 4}
 
 
 def window_shares(marks: NDArray) -> Map:
@@ -117,11 +115,12 @@ def _refined(flow: Flow, earlier: Map, later: Map) -> Flow:
 
     dx, dy = (cv2.Sobel(later, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
     xx, xy, yy = pooled(dx * dx) + _DAMPING, pooled(dx * dy), pooled(dy * dy) + _DAMPING
-    inverse = 1 / (xx * yy - xy * xy)
+    determinant = xx * yy - xy * xy
+    xx, xy, yy = xx / determinant, xy / determinant, yy / determinant
     for _ in range(_REFINEMENTS):
         error = _error(moved(earlier, flow), later)
         ex, ey = pooled(dx * error), pooled(dy * error)
-        flow += cv2.merge([(yy * ex - xy * ey) * inverse, (xx * ey - xy * ex) * inverse])
+        flow += cv2.merge([yy * ex - xy * ey, xx * ey - xy * ex])
     return flow
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from segsnn.golden.gate import Box
 from segsnn.sw.frames import Size
-from segsnn.sw.gating.masks import Mask, Mover
+from segsnn.sw.gating.masks import Mask, Movable
 from segsnn.sw.gating.motion import Motion, windows_around
 
 NEW_SHARE = 0.45  # of a window, above which a class is taken at once. Lower than the gate's.
@@ -16,7 +16,7 @@ class Steadier:
     """Follows one run, frame by frame."""
 
     def __init__(self, size: Size) -> None:
-        self._size, self._move = size, Mover(size)
+        self._size = size
         self._segmented: list[Box] = []
         self._given = self._shown = np.empty((0, 0), np.uint8)  # the last mask, before and after
 
@@ -28,7 +28,9 @@ class Steadier:
         """
         boxes, shown = [box for box in segmented if box in self._segmented], mask
         if boxes and motion:
-            given, held = (self._move(m, motion.flow, _UNSEEN) for m in (self._given, self._shown))
+            given, held = (
+                Movable(m).moved(motion.flow, _UNSEEN) for m in (self._given, self._shown)
+            )
             new = windows_around(motion.new > NEW_SHARE)
             new = np.asarray(cv2.resize(new, self._size, interpolation=cv2.INTER_NEAREST), np.uint8)
             unconfirmed, shown = (mask != given) & (held != _UNSEEN) & (new == 0), mask.copy()
