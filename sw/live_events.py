@@ -43,6 +43,7 @@ class EventSegmenter:
         gating: Gating | None = None,
         verify: bool = False,
         steady: bool = False,
+        confidence: bool = False,
     ) -> None:
         sides = np.asarray(sensor_size)
         whole = sides.shape == (2,) and sides.dtype.kind in "iu"
@@ -55,7 +56,12 @@ class EventSegmenter:
         self._sensor, self._time_unit = (int(sides[0]), int(sides[1])), time_unit
         self._length = WindowLength.parse(window)
         self.segmenter = Segmenter(
-            device, model=model, gating=gating or event_gating(), verify=verify, steady=steady
+            device,
+            model=model,
+            gating=gating or event_gating(),
+            verify=verify,
+            steady=steady,
+            confidence=confidence,
         )
         check_needs_no_frames(self.segmenter.model.input, "an event camera")
         self.restart()

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.inputs import EventInput
 from segsnn.golden.model import Model
+from segsnn.sw.confidence import calibration_of
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
 from segsnn.sw.device.pipe import Pipe
@@ -38,7 +39,7 @@ from segsnn.sw.gating.options import GATE_OFF, Gating
 from segsnn.sw.gating.result import FrameResult
 from segsnn.sw.gating.run import Run
 from segsnn.sw.models import DEFAULT_MODEL, open_model
-from segsnn.sw.scaling import enlarge_mask, scale_box, scale_events
+from segsnn.sw.scaling import enlarge_confidence, enlarge_mask, scale_box, scale_events
 
 __all__ = ["FrameResult", "Segmenter"]
 
@@ -60,7 +61,7 @@ class Segmenter:
     `device` is a pipe to the gateware, which stays the caller's to close, or a function from the
     model to a `Device`. `model` may be a shipped model's name, or a file. With `verify`, a
     difference from the golden model raises `MismatchError`. With `steady`, a class that lasts
-    for one frame only is not shown.
+    for one frame only is not shown. With `confidence`, results say how likely each pixel is right.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Segmenter:
         verify: bool = False,
         pixels: PixelFormat = "rgb",
         steady: bool = False,
+        confidence: bool = False,
     ) -> None:
         if pixels not in PIXEL_FORMATS:
             raise InputError(
@@ -80,6 +82,8 @@ class Segmenter:
         self.model = model if isinstance(model, Model) else open_model(model)
         self._reads_events = reads_events(self.model)
         check_pixel_form(self.model, pixels)
+        if confidence:
+            calibration_of(self.model)
         if callable(device):
             self.device = device(self.model)
         else:
@@ -89,7 +93,7 @@ class Segmenter:
         if verify:
             self.device = VerifiedDevice(self.device, self.model)
         self.clock_hz = self.device.clock_hz
-        self.gating, self.pixels, self.steady = gating, pixels, steady
+        self.gating, self.pixels, self.steady, self.confidence = gating, pixels, steady, confidence
         self.restart()
 
     def restart(self, gating: Gating | None = None) -> None:
@@ -132,7 +136,7 @@ class Segmenter:
             self._blind = inside is UNRECORDED or ((self._blind or not run) and not len(inside.x))
         if run:
             return run.submit(pixels, channels, inside, self.pixels)
-        self._run = Run(self.model, self.device, self.gating, size, self.steady)
+        self._run = Run(self.model, self.device, self.gating, size, self.steady, self.confidence)
         self._first_size = own_size
         return self._run.submit(pixels, channels, None, self.pixels)
 
@@ -195,7 +199,10 @@ class Segmenter:
 def _enlarged(result: FrameResult, size: Size) -> FrameResult:
     fitted = size_of(result.mask)
     regions = [each._replace(box=scale_box(each.box, fitted, size)) for each in result.regions]
-    return replace(result, mask=enlarge_mask(result.mask, size), regions=regions)
+    confidence = None if result.confidence is None else enlarge_confidence(result.confidence, size)
+    return replace(
+        result, mask=enlarge_mask(result.mask, size), regions=regions, confidence=confidence
+    )
 
 
 @contextmanager

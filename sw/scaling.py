@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.gate import Box
+from segsnn.sw.confidence import Confidence
 from segsnn.sw.frames import Events, Size, size_of
 
 Mask = NDArray[np.uint8]
@@ -43,6 +44,10 @@ def _in_corner(old: Size, new: Size) -> NDArray[np.uint8]:
     """1 for each new pixel that lies in a corner of an old one."""
     across, down = map(_from_centres, old, new)
     return np.asarray(np.greater.outer(down, np.float32(0.5) - across), np.uint8)
+
+
+def enlarge_confidence(confidence: Confidence, size: Size) -> Confidence:
+    return np.asarray(cv2.resize(confidence, size, interpolation=cv2.INTER_LINEAR), np.float32)
 
 
 def _corner_classes(mask: Mask) -> Mask:

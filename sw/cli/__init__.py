@@ -27,6 +27,7 @@ COMMANDS: list[str] = [  # in the order of --help
     "evaluate",
     "sweep",
     "train",
+    "calibrate",
     "inspect",
     "import_nir",
     "export_nir",

@@ -18,7 +18,8 @@ def add_parser(subparsers: Subparsers) -> None:
         "--out", type=Path, default=Path("segsnn-demo"), metavar="DIR", help="default: %(default)s"
     )
     device_options.add_device_options(parser)
-    parser.set_defaults(run=run, verify=True, video=False, panels=False, show=False, steady=False)
+    parser.set_defaults(run=run, verify=True, steady=False)
+    parser.set_defaults(video=False, panels=False, show=False, confidence=False)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:

@@ -46,6 +46,11 @@ def add_parser(subparsers: Subparsers) -> None:
         help="write video.mp4 as the gate's three panels: frame, events, mask and regions",
     )
     parser.add_argument(
+        "--confidence",
+        action="store_true",
+        help="also write confidence/NAME.png: how likely each pixel is right, from 0 to 255",
+    )
+    parser.add_argument(
         "--show", action="store_true", help="show the masks in a window as they come"
     )
     parser.add_argument(
@@ -65,6 +70,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.confidence import calibration_of
     from segsnn.sw.readers.event_files import is_event_file
     from segsnn.sw.readers.event_recording import holds_events_alone
     from segsnn.sw.readers.sources import find_source
@@ -78,6 +84,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     in_windows = args.window is not None or holds_events_alone(path)
     args.model = args.model or (EVENT_MODEL if in_windows else DEFAULT_MODEL)
     model = device_options.open_model(args)
+    if args.confidence:
+        calibration_of(model)
     inputs: Sequence[Input]
     if source:
         inputs = [input_options.open_stream(args, source, model)]
@@ -103,9 +111,10 @@ def segment(args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]]) -> d
             path = args.out / recording.name if len(jobs) > 1 else args.out
             video = Video(recording, args.panels) if args.video or args.panels else None
             names = recording.names if isinstance(recording, Recording) else None
-            folders.append(stack.enter_context(open_run_folder(path, names, video)))
+            opening = open_run_folder(path, names, video, args.confidence)
+            folders.append(stack.enter_context(opening))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
-        segmenter.steady = args.steady
+        segmenter.steady, segmenter.confidence = args.steady, args.confidence
         for (recording, gating), folder in zip(jobs, folders, strict=True):
             try:
                 runs.append(_segment_one(args, segmenter, recording, gating, folder, window))
@@ -175,6 +184,7 @@ def _header(
         "colours": segmenter.model.colours,
         "gate": asdict(gating),
         "steady": args.steady,
+        "confidence": args.confidence,
         "pixels": args.pixels,
         "model_input": segmenter.model.input.kind,
         "events": recording.events,
@@ -204,7 +214,8 @@ def _describe(run: dict[str, Any]) -> str:
         )
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
-    return "\n  ".join([*lines, f"masks, overlay.png and run.json are in {run['out']}"])
+    files = "masks, confidence" if run["confidence"] else "masks"
+    return "\n  ".join([*lines, f"{files}, overlay.png and run.json are in {run['out']}"])
 
 
 def _describe_stream(run: dict[str, Any]) -> str:

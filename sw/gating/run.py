@@ -47,7 +47,7 @@ class Run:
         gating: Gating,
         size: Size,
         steady: bool,
-        confidence: bool = False,
+        confidence: bool,
     ) -> None:
         layout = Layout(gating, *size, device.widest_region(), model.alignment)
         self.size, self.failed = size, False

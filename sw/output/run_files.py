@@ -7,7 +7,7 @@ a hidden file of claims names it, so that even after a kill it is not taken for 
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from segsnn.golden.errors import InputError, Option
 from segsnn.sw.output.run_report import Listing, read_listing, write_without_frames
 from segsnn.sw.readers.files import list_folder
 
-REPORT, OVERLAY, VIDEO, MASKS = "run.json", "overlay.png", "video.mp4", "masks"
+REPORT, OVERLAY, VIDEO = "run.json", "overlay.png", "video.mp4"
+MASKS, CONFIDENCE = _FRAME_FOLDERS = "masks", "confidence"
 CLAIMS = ".segsnn-claims"
 
 
@@ -24,11 +25,20 @@ def mask_file(frame: str) -> str:
     return f"{MASKS}/{frame}.png"
 
 
+def confidence_file(frame: str) -> str:
+    return f"{CONFIDENCE}/{frame}.png"
+
+
+def frame_files(frames: Sequence[str], confidence: bool) -> list[str]:
+    return [*map(mask_file, frames), *map(confidence_file, frames if confidence else ())]
+
+
 class RunFiles:
     """Files are named by their path within `folder`. The caller holds the folder's lock."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.report = folder, folder / REPORT
+        self._folders = [*(folder / name for name in _FRAME_FOLDERS), folder]
 
     def listing(self) -> Listing | None:
         return read_listing(self.report)
@@ -63,8 +73,10 @@ class RunFiles:
         """Remove what a run made and the report does not list."""
         for file in self._claimed() - self._listed():
             (self.folder / file).unlink()
-        for folder in (self.folder / MASKS, self.folder):
+        for folder in self._folders:
             remove_partial_files(folder)
+        with suppress(OSError):  # of an earlier run that had any
+            (self.folder / CONFIDENCE).rmdir()
         (self.folder / CLAIMS).unlink(missing_ok=True)
 
     def discard(self) -> None:
@@ -73,7 +85,7 @@ class RunFiles:
             self._claim(self._listed())
             self.report.unlink()
         self.tidy()
-        for folder in (self.folder / MASKS, self.folder):
+        for folder in self._folders:
             with suppress(OSError):
                 folder.rmdir()
 
@@ -117,8 +129,10 @@ class RunFiles:
 
     def _present(self) -> set[str]:
         """Names that are read from a file count only if they are here, so none leads elsewhere."""
-        masks = {f"{MASKS}/{path.name}" for path in self.folder.glob(f"{MASKS}/*")}
-        return masks | {name for name in (OVERLAY, VIDEO) if os.path.lexists(self.folder / name)}
+        frames = {
+            f"{of}/{path.name}" for of in _FRAME_FOLDERS for path in self.folder.glob(f"{of}/*")
+        }
+        return frames | {name for name in (OVERLAY, VIDEO) if os.path.lexists(self.folder / name)}
 
     def _claim(self, files: Iterable[str]) -> None:
         with (self.folder / CLAIMS).open("a") as claims:
@@ -131,7 +145,10 @@ class RunFiles:
 
 def _files_of(listing: Listing) -> set[str]:
     pictures = [OVERLAY, VIDEO] if listing.video else [OVERLAY]
-    return {*map(mask_file, listing.frames), *(pictures if listing.complete else [])}
+    return {
+        *frame_files(listing.frames, listing.confidence),
+        *(pictures if listing.complete else []),
+    }
 
 
 def _duplicate(source: Path, target: Path) -> None:

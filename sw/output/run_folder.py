@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -18,7 +19,14 @@ from segsnn.sw.frames import Frame, Pixels
 from segsnn.sw.output.lock import locked_folder
 from segsnn.sw.output.movie import Clock, Movie
 from segsnn.sw.output.pictures import overlay, palette_mask, video_picture
-from segsnn.sw.output.run_files import OVERLAY, VIDEO, RunFiles, mask_file
+from segsnn.sw.output.run_files import (
+    OVERLAY,
+    VIDEO,
+    RunFiles,
+    confidence_file,
+    frame_files,
+    mask_file,
+)
 from segsnn.sw.output.run_report import RunReport
 from segsnn.sw.output.tint import tinted
 from segsnn.sw.pipeline import FrameResult
@@ -45,7 +53,13 @@ class RunFolder:
     `names` are the frames'. None stands for a stream's, which may be any number.
     """
 
-    def __init__(self, folder: Path, names: list[str] | None, video: Video | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        names: list[str] | None,
+        video: Video | None = None,
+        confidence: bool = False,
+    ) -> None:
         self.folder, self._video = folder, video
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
         if folder.exists():
@@ -53,9 +67,10 @@ class RunFolder:
             self._final.collect_from(self._unfinished)
         self._work = self._unfinished if self._final.listing() else self._final
         if names is None:
-            stems = (path.stem for path in folder.glob(mask_file("??????*")))
+            patterns = frame_files(["??????*"], confidence)
+            stems = {path.stem for pattern in patterns for path in folder.glob(pattern)}
             names = [stem for stem in stems if stem.isdecimal()]
-        files = [*map(mask_file, names), OVERLAY, *([VIDEO] if video else [])]
+        files = [*frame_files(names, confidence), OVERLAY, *([VIDEO] if video else [])]
         for each in {self._final, self._work}:
             each.check_replaceable(files)
         self._report: RunReport | None = None
@@ -72,6 +87,9 @@ class RunFolder:
             if self._video:
                 self._movie = Movie(self._work.adding(VIDEO), self._video.clock)
         self._add_picture(mask_file(frame.name), palette_mask(result.mask, model.colours))
+        if result.confidence is not None:
+            grey = cv2.convertScaleAbs(result.confidence, alpha=255)
+            self._add_picture(confidence_file(frame.name), Image.fromarray(grey))
         self._report.add(frame, result)
         self.frames += 1
         self._last = frame, result, model
@@ -120,8 +138,8 @@ class RunFolder:
 
 @contextmanager
 def open_run_folder(
-    folder: Path, names: list[str] | None, video: Video | None = None
+    folder: Path, names: list[str] | None, video: Video | None = None, confidence: bool = False
 ) -> Iterator[RunFolder]:
     """A `RunFolder` that no other command can write to meanwhile."""
     with locked_folder(folder):
-        yield RunFolder(folder, names, video)
+        yield RunFolder(folder, names, video, confidence)

@@ -71,6 +71,7 @@ class Listing(NamedTuple):
     frames: list[str]
     complete: bool
     video: bool
+    confidence: bool
 
 
 def read_listing(path: Path) -> Listing | None:
@@ -79,7 +80,8 @@ def read_listing(path: Path) -> Listing | None:
         report = _read_outline(path)
         if report["format"] == FORMAT:
             names = [frame["name"] for frame in report["frames"]]
-            return Listing(names, bool(report["complete"]), bool(report.get("video")))
+            extras = (bool(report.get(key)) for key in ("video", "confidence"))
+            return Listing(names, bool(report["complete"]), *extras)
     return None
 
 

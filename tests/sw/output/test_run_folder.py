@@ -186,7 +186,7 @@ def test_a_long_report_is_listed_in_less_memory_than_it_fills_on_the_disk(out):
     tracemalloc.start()
     listing, (_, peak) = run_report.read_listing(out / "r"), tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert listing == (names, True, False) and peak < (out / "r").stat().st_size / 4
+    assert listing == (names, True, False, False) and peak < (out / "r").stat().st_size / 4
 
 
 def test_a_folder_of_the_first_release_is_replaced(out):
