@@ -1,6 +1,5 @@
 """The core and the gate behind one stream of commands."""
 
-from dataclasses import astuple
 from typing import Any
 
 from amaranth import Array, Cat, Const, Module, Signal
@@ -13,7 +12,7 @@ from segsnn.hw.gate.gate import Gate
 from segsnn.hw.lib.loader import Load
 from segsnn.hw.lib.parts import Queue, delayed, register
 from segsnn.hw.limits import Limits
-from segsnn.hw.protocol import VERSION, Header, Opcode, Reply
+from segsnn.hw.protocol import Header, Opcode, Reply, identity
 
 SETTLE_CYCLES = START_LATENCY  # also enough for a command's last word to take effect
 
@@ -73,9 +72,9 @@ class Accelerator(wiring.Component):
         pixels.push(load.word, delayed(m, to_core))
 
         # Only one kind of command runs at a time, so only one of these is ever valid.
-        identity = stream.Signature(Reply).create()
+        identifying = stream.Signature(Reply).create()
         reply = Signal(Reply)
-        sources = (core.replies, gate.replies, identity)
+        sources = (core.replies, gate.replies, identifying)
         for source in sources:
             m.d.comb += source.ready.eq(reply_room)
             with m.If(source.valid):
@@ -120,12 +119,12 @@ class Accelerator(wiring.Component):
                     with m.Default():
                         m.next = "HEADER"
             with m.State("IDENTIFY"):
-                fields = (VERSION, *astuple(self._limits))
+                fields = identity(self._limits)
                 last = counter == len(fields) - 1
                 m.d.comb += [
-                    identity.payload.word.eq(Array(Const(f, 32) for f in fields)[counter]),
-                    identity.payload.last.eq(last),
-                    identity.valid.eq(1),
+                    identifying.payload.word.eq(Array(Const(f, 32) for f in fields)[counter]),
+                    identifying.payload.last.eq(last),
+                    identifying.valid.eq(1),
                 ]
                 with m.If(reply_room):
                     m.d.sync += counter.eq(counter + 1)

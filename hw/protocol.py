@@ -4,19 +4,22 @@ A command is a `Header` and `count` more words. A reply is a run of words, the f
 marked `last`. Commands run in order, and replies leave in the order of their commands.
 """
 
+from dataclasses import astuple, fields
+
 from amaranth import signed
 from amaranth.lib import data, enum
 
-from segsnn.hw.limits import MAX_CLASSES, MAX_HEIGHT, MAX_WIDTH, SCORE_BITS
+from segsnn.hw.limits import MAX_CLASSES, MAX_HEIGHT, MAX_WIDTH, SCORE_BITS, Limits
 
 VERSION = 4
+VERSION_BITS = 16  # of the first word of an identity. The next one is `Limits.spike_input`.
 COUNT_BITS = 31
 
 ClassId = range(MAX_CLASSES)
 
 
 class Opcode(enum.Enum, shape=4):
-    IDENTIFY = 1  # replies with VERSION, then the fields of `Limits` in order
+    IDENTIFY = 1  # replies with the `identity`
     LOAD = 2  # the words fill `target` from its start; no reply
     EVENTS = 3  # the words are `EventRecord`s; no reply
     DECIDE = (
@@ -48,6 +51,18 @@ class Target(enum.Enum, shape=4):
 
 def weight_target(cluster: int, kernel_row: int) -> Target:
     return Target[f"WEIGHTS_{cluster}{kernel_row}"]
+
+
+def identity(limits: Limits) -> tuple[int, ...]:
+    """VERSION, then the fields of `Limits` in order. Firmware counts on its being ten words."""
+    *sizes, spike_input = astuple(limits)
+    return VERSION | spike_input << VERSION_BITS, *sizes
+
+
+def limits_in(words: list[int]) -> Limits:
+    first, *sizes = words
+    values = *sizes, first >> VERSION_BITS
+    return Limits(**{f.name: value for f, value in zip(fields(Limits), values, strict=True)})
 
 
 class Header(data.Struct):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,29 +32,37 @@ class _Pass:
     clock_hz: int
     peak: int  # synaptic operations a cycle
     cycles: list[int]
-    tails: list[int]
     spikes: list[int]
+    tail: int  # cycles after the last frame's last pixel
     synaptic_ops: int
     seconds: float
     profile: NDArray[np.int64]  # [engine, task, state]
 
 
-def _simulate(setup: Setup, frames: Iterable[Frame], gating: Gating = GATE_OFF) -> _Pass:
-    limits = setup.cores[setup.core]
+def _simulate(
+    setup: Setup, frames: Iterable[Frame], gating: Gating = GATE_OFF, *, alone: bool = False
+) -> _Pass:
+    """Frames overlap in the core as those of `segsnn run` do, unless each is to run `alone`."""
+    limits, frames = setup.cores[setup.core], list(frames)
     peak = limits.engines * KERNEL * KERNEL * limits.lanes
     with closing(setup.simulator(setup.core)) as pipe:
         segmenter = Segmenter(pipe, model=setup.model, gating=gating)
-        found = _Pass(pipe.clock_hz, peak, [], [], [], 0, 0.0, pipe.take_profile())
-        for frame in frames:
-            began = time.perf_counter()
-            result = segmenter.push(frame.pixels, frame.events)
-            found.seconds += time.perf_counter() - began
-            found.cycles.append(result.cycles or 0)
-            found.tails.append(int(pipe.tail_cycles))
-            found.spikes.append(sum(result.spikes.values()))
-            found.synaptic_ops += sum(result.synaptic_ops.values())
-        found.profile = pipe.take_profile()
-    return found
+        began = time.perf_counter()
+        results = (
+            [segmenter.push_frame(frame) for frame in frames]
+            if alone
+            else [result for _, result in segmenter.run(frames)]
+        )
+        return _Pass(
+            clock_hz=pipe.clock_hz,
+            peak=peak,
+            cycles=[result.cycles or 0 for result in results],
+            spikes=[sum(result.spikes.values()) for result in results],
+            tail=int(pipe.tail_cycles),
+            synaptic_ops=sum(sum(result.synaptic_ops.values()) for result in results),
+            seconds=time.perf_counter() - began,
+            profile=pipe.take_profile(),
+        )
 
 
 @lru_cache(1)
@@ -76,13 +85,13 @@ def _speed(found: _Pass) -> Row:
 def core(setup: Setup) -> list[Table]:
     passes = _ungated(setup)
     rows = [
-        {"input": each.name, **_speed(found), "tail_ms": 1e3 * max(found.tails) / found.clock_hz}
+        {"input": each.name, **_speed(found), "tail_ms": 1e3 * found.tail / found.clock_hz}
         for each, found in zip(setup.inputs, passes, strict=True)
     ]
     caption = (
         f"The `{setup.core}` core at {passes[0].clock_hz / 1e6:g} MHz, with the gate off. The peak "
-        f"is {passes[0].peak:,} synaptic operations a cycle. The tail is the longest from last "
-        "pixel in to last word out."
+        f"is {passes[0].peak:,} synaptic operations a cycle. The tail is the last frame's, from "
+        "last pixel in to last word out."
     )
     return [Table("core", "simulated", caption, rows)]
 
@@ -92,9 +101,11 @@ def sizes(setup: Setup) -> list[Table]:
     rows: list[Row] = []
     for name, limits in setup.cores.items():
         for model in setup.models_that_fit(limits):
-            found = _simulate(replace(setup, core=name, models=[model]), frames)
+            one = replace(setup, core=name, models=[model])
+            found, alone = _simulate(one, frames), _simulate(one, islice(frames, 1))
             size: Row = {"core": name, "MHz": found.clock_hz / 1e6}
-            rows.append(size | {"model": model_path(model).stem} | _speed(found))
+            size |= {"model": model_path(model).stem}
+            rows.append(size | _speed(found) | {"first_frame_alone_cycles": alone.cycles[0]})
     caption = f"Each core with each model that fits it, on frames of {text(frames.name)}, gate off."
     return [Table("sizes", "simulated", caption, rows)]
 
@@ -143,7 +154,7 @@ def spikes(setup: Setup) -> list[Table]:
     blends = [("black to street", share, share * street) for share in steps]
     blends += [("street to noise", s, (1 - s) * street + s * noise) for s in steps]
     frames = (Frame("", pixels.round().astype(np.uint8), NO_EVENTS) for *_, pixels in blends)
-    found = _simulate(setup, frames)
+    found = _simulate(setup, frames, alone=True)
     rows: list[Row] = [
         {"blend": blend, "share": share, "spikes": fired, "cycles": cycles}
         | {"frames_per_s": found.clock_hz / cycles}

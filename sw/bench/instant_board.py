@@ -8,7 +8,6 @@ import functools
 import os
 import select
 import socket
-from dataclasses import astuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +27,7 @@ from segsnn.hw.link.packets import (
     Ask,
     Status,
 )
-from segsnn.hw.protocol import VERSION, Header, Opcode, Run
+from segsnn.hw.protocol import Header, Opcode, Run, identity
 from segsnn.sw.link.codec import ANSWER, CRC, FRAMING_BYTES, FULL_REQUEST_BYTES, REQUEST, seal
 
 _UDP_GRO = 104  # Linux's option to receive the datagrams of one send together
@@ -57,8 +56,8 @@ class _Core:
     """Follows the commands, and lets a reply out in step with its command's words."""
 
     def __init__(self, reply: bytes) -> None:
-        identity = np.array([VERSION, *astuple(Limits())], "<u4").tobytes()
-        self._replies = {Opcode.IDENTIFY: _packed(identity), Opcode.SEGMENT: _packed(reply)}
+        identified = np.array(identity(Limits()), "<u4").tobytes()
+        self._replies = {Opcode.IDENTIFY: _packed(identified), Opcode.SEGMENT: _packed(reply)}
         self._decode = functools.cache(self._length_and_reply)
         self._length = self._left = 0  # words of the current command
         self._reply = b""

@@ -27,6 +27,8 @@ class FloatNetwork(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
+        if any(layer.changed("reset", "decay", "fine_bias") for layer in model.layers):
+            raise RuntimeError("the float network has no neurons that subtract or decay")
         self._model, self._scale = model, model.scale
         self._arrays = [
             {

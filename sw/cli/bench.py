@@ -16,7 +16,7 @@ from segsnn.hw.limits import CORES, DEFAULT_CORE, MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.cli import Subparsers, values
 from segsnn.sw.cli.input_options import add_depth_option
 from segsnn.sw.cli.values import whole_number
-from segsnn.sw.models import DEFAULT_MODEL, SHIPPED
+from segsnn.sw.models import DEFAULT_MODEL, EVENT_MODEL, SHIPPED
 
 SECTIONS = {  # each is a function of that name in this module of `segsnn.sw.bench`
     "frame": "frame",
@@ -149,8 +149,9 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
     check_frame_size(width, height, "--size")
     data = args.data or (None if args.input else os.environ.get("SEGSNN_DATA"))
     core = args.core or DEFAULT_CORE
+    others = (name for name in SHIPPED if name not in (DEFAULT_MODEL, EVENT_MODEL))
     setup = Setup(
-        models=[args.model] if args.model else [*dict.fromkeys([DEFAULT_MODEL, *SHIPPED])],
+        models=[args.model] if args.model else [DEFAULT_MODEL, *others],
         core=core,
         cores={name: CORES[name] for name in ([args.core] if args.core else reversed(CORES))},
         bit_depth=args.bit_depth,
@@ -166,6 +167,8 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
     )
     # What is bad is refused now, and not after minutes of measuring.
     setup = replace(setup, models=setup.models_that_fit(CORES[core]) or setup.models)
+    if (kind := setup.model.input.kind) != "frames":
+        raise InputError(f"--model: bench times models of frames, and {args.model} reads {kind}")
     check_model(setup.model, CORES[core])
     _ = setup.inputs
     if args.device:

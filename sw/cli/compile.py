@@ -31,17 +31,19 @@ def add_parser(subparsers: Subparsers) -> None:
     add(
         "--size",
         type=values.pair,
-        default=(MAX_WIDTH, MAX_HEIGHT),
         metavar="WxH",
         help=f"of the frames; default: {MAX_WIDTH}x{MAX_HEIGHT}",
     )
-    add("--pixels", choices=PIXEL_FORMATS, default="rgb", help="their form; default: %(default)s")
+    add("--pixels", choices=PIXEL_FORMATS, help="their form; default: rgb")
+    add("--scores", action="store_true", help="make each reply hold the class scores too")
     core_options.add_core_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.golden.inputs import SpikeInput
     from segsnn.sw.compiler import Program
+    from segsnn.sw.event_input import check_pixel_form
     from segsnn.sw.firmware.c_header import c_header
     from segsnn.sw.firmware.words import compiled_words, holds_compiled_words
 
@@ -49,14 +51,21 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if os.path.lexists(path) and not (is_unedited if in_c else holds_compiled_words)(path):
         raise InputError(f"--out: {path} is not a compiled model, or was edited: name a new file")
     limits, model = core_options.chosen_limits(args), models.open_model(args.model)
+    size, pixels = args.size or (MAX_WIDTH, MAX_HEIGHT), args.pixels or "rgb"
+    if not isinstance(model.input, SpikeInput):
+        check_pixel_form(model, pixels)
+        reads: dict[str, Any] = {"size": size, "pixels": pixels}
+        reading = " --size {}x{} --pixels {}".format(*size, pixels)
+    elif args.size or args.pixels:
+        raise InputError(f"--size and --pixels are for frames, and {args.model} classifies spikes")
+    else:
+        reads, reading = {"spikes": (model.time_steps, *model.input.shape)}, ""
     try:
         program = Program(model, limits)
     except InputError as error:
         raise InputError(f"--model: {args.model} does not fit this core: {error}") from None
-    contents = words = compiled_words(model, program, args.size, args.pixels)
-    setting = "{} --size {}x{} --pixels {}".format(
-        core_options.as_typed(args.core, limits), *args.size, args.pixels
-    )
+    contents = words = compiled_words(model, program, size, pixels, args.scores)
+    setting = core_options.as_typed(args.core, limits) + reading + " --scores" * args.scores
     if in_c:
         origin = f"// segsnn {metadata.version('segsnn')}: compile {setting}\n"
         contents = with_checksum((origin + c_header(path.stem, words, model)).encode())
@@ -64,11 +73,15 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     with atomic_write(path) as partial:
         partial.write_bytes(contents)
     print(printable(f"{path}: {len(words) // 4:,} words of {args.model}, for {setting}"))
+    if model.input.kind in ("events", "both"):
+        print(f"  in place of red, green and blue it reads {type(model.input).__doc__}")
     return {
         "out": str(path),
         "words": len(words) // 4,
-        "size": args.size,
-        "pixels": args.pixels,
+        "model_input": model.input.kind,
+        **reads,
+        "scores": args.scores,
+        "scale": None if model.classifies else model.scale,
         "core": args.core,
         **core_options.depths(limits),
         "classes": model.classes,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -118,13 +118,13 @@ class Accelerator:
 
 def identify(pipe: Pipe) -> Limits:
     (reply,) = pipe.exchange(command(Opcode.IDENTIFY), 1)
-    version, *values = np.frombuffer(reply, "<u4").tolist()
-    if version != protocol.VERSION:
+    words = np.frombuffer(reply, "<u4").tolist()
+    if (version := words[0] % 2**protocol.VERSION_BITS) != protocol.VERSION:
         raise RuntimeError(
             f"the device speaks protocol {version} and this host {protocol.VERSION}: "
             "build and flash it again with this version of segsnn"
         )
-    return Limits(**{f.name: value for f, value in zip(fields(Limits), values, strict=True)})
+    return protocol.limits_in(words)
 
 
 def form_of(region: Image) -> PixelForm:

@@ -6,16 +6,17 @@ so that the file can be sent whole.
 
 import zlib
 from collections.abc import Iterable
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.model import Model
+from segsnn.golden.inputs import SpikeInput
+from segsnn.golden.model import INPUT, Model
 from segsnn.hw.limits import MIN_SIDE
-from segsnn.hw.protocol import VERSION, Header, Opcode
-from segsnn.sw.compiler import Program
+from segsnn.hw.program import PixelForm
+from segsnn.hw.protocol import Header, Opcode, identity
+from segsnn.sw.compiler import CLASSIFIER_REGION, Program
 from segsnn.sw.device import PixelFormat
 from segsnn.sw.device.commands import field_place, header
 from segsnn.sw.device.driver import form_of, pixel_words
@@ -26,24 +27,37 @@ MAGIC = b"SNN1"  # the digit is the version of the description's layout
 _CHECKED_FROM = 12  # bytes: the `LOAD` header, the magic and the CRC come before
 
 
-def compiled_words(model: Model, program: Program, size: Size, pixels: PixelFormat) -> bytes:
-    """`program` is the model's. Raises `InputError` unless it runs on frames of this size."""
-    form = form_of(encode(np.zeros((MIN_SIDE, MIN_SIDE, 3), np.uint8), pixels))
+def compiled_words(
+    model: Model, program: Program, size: Size, pixels: PixelFormat, scores: bool
+) -> bytes:
+    """`program` is the model's. Raises `InputError` unless it runs on frames of this size.
+
+    A classifier's input has a size and a form of its own.
+    """
+    spiking = model.input if isinstance(model.input, SpikeInput) else None
+    if spiking:
+        size, form = CLASSIFIER_REGION, PixelForm.SPIKES
+    else:
+        form = form_of(encode(np.zeros((MIN_SIDE, MIN_SIDE, 3), np.uint8), pixels))
     try:
-        commands = program.weight_commands() + program.region_commands(*size, form)
+        commands = program.weight_commands() + program.region_commands(*size, form, scores)
     except InputError as error:
         raise InputError(
             f"{Option('size', size)}: {error}. This core runs this model on frames up to "
             f"{program.widest_region} pixels wide"
         ) from None
-    frame = pixel_words(encode(np.zeros((*size[::-1], 3), np.uint8), pixels))
+    if spiking:
+        frame = program.spike_words(np.zeros((model.time_steps, *spiking.shape), np.uint8))
+    else:
+        frame = pixel_words(encode(np.zeros((*size[::-1], 3), np.uint8), pixels))
+    names = [*(layer.name for layer in model.layers), INPUT]
     tasks = [
-        (model.layers.index(task.layer), task.channels.stop - task.channels.start)
+        (names.index(task.layer.name), task.channels.stop - task.channels.start)
         for task in program.tasks
     ]
     facts = (
-        _words([VERSION, *astuple(program.limits), *size, form])
-        + header(Opcode.SEGMENT, len(frame))
+        _words([*identity(program.limits), *size, form])
+        + header(Opcode.SEGMENT, frame.size)
         + _words([len(model.classes), len(tasks)])
         + b"".join(map(_words, tasks))
     )

@@ -43,9 +43,9 @@ def pipe():
 def test_another_protocol_is_refused():
     class Newer:
         def exchange(self, commands, replies):
-            return [np.array([4, 0], "<u4").tobytes()]
+            return [np.array([0x10005, 0], "<u4").tobytes()]
 
-    with pytest.raises(RuntimeError, match="speaks protocol 4 and this host 3"):
+    with pytest.raises(RuntimeError, match="speaks protocol 5 and this host 4"):
         identify(Newer())
 
 
