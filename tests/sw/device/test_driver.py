@@ -76,7 +76,8 @@ def test_a_sparser_input_takes_fewer_cycles(pipe):
     half = busy.copy()
     half[:, 64:] = 128
     images = [busy, half, np.full_like(busy, 128)]
-    results = assert_matches_golden(Accelerator(pipe, model), model, images)
+    device = Accelerator(pipe, model)
+    results = [assert_matches_golden(device, model, [image])[0] for image in images]  # each alone
     (silent,) = Accelerator(pipe, with_thresholds(model, 2047)).segment(images[-1:])
     for denser, sparser in zip(results, [*results[1:], silent], strict=True):
         assert sum(sparser.synaptic_ops.values()) < sum(denser.synaptic_ops.values())
