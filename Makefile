@@ -23,6 +23,6 @@ picture: demo
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	# Two peers of the NIR tests. They ask for torchvision, which their NIR parts do not need.
-	$(BIN)/pip install --no-deps spikingjelly==2.0.0 norse==1.1.0
+	# Three peers of the NIR tests. They ask for torchvision, an older nir or a chip's driver, and need none.
+	$(BIN)/pip install --no-deps spikingjelly==2.0.0 norse==1.1.0 sinabs==3.1.3
 	touch $@

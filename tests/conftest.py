@@ -14,6 +14,8 @@ SOURCES = {
     "dsec-reference": "github.com/MateuszCierpik/GNN_LiDAR",
     "events": "github.com/open-neuromorphic/expelliarmus, github.com/shiba24/event-vision-library",
     "kitti": "cvlibs.net/datasets/kitti",
+    "nir": "github.com/neuromorphs/NIR, in paper/02_cnn",
+    "nmnist": "garrickorchard.com/datasets/n-mnist",
     "video": "github.com/udacity/CarND-LaneLines-P1",
 }
 
