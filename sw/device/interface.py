@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +64,7 @@ def submit(device: Device, regions: Sequence[Image], *, scores: bool = False) ->
     meanwhile, and collect in any order or never. A device that cannot queue segments at once.
     """
     asked = {"scores": True} if scores else {}  # a user's own device need not know the option
-    if isinstance(device, Queueing):
-        return device.submit(regions, **asked)
+    if hasattr(device, "submit"):  # far quicker than `isinstance` of a protocol
+        return cast(Queueing, device).submit(regions, **asked)
     results = device.segment(regions, **asked)
     return lambda: results

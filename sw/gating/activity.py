@@ -45,6 +45,8 @@ class EventFilter:
 
     def __init__(self, settings: GateSettings) -> None:
         self._boxes = settings.boxes
+        self._rights = [box.x1 for box in self._boxes[: settings.columns]]
+        self._bottoms = [box.y1 for box in self._boxes[:: settings.columns]]
         rows, columns = -(-settings.height // CELL), -(-settings.width // CELL)
         self._counts = np.empty((rows * CELL, columns * CELL), np.int32)
 
@@ -61,11 +63,12 @@ class EventFilter:
 
     def _all_in_each(self, events: Events) -> list[int]:
         """From the events above and left of each corner: comparing is far quicker than counting."""
-        bottoms, rights = ({box.y1 for box in self._boxes}, {box.x1 for box in self._boxes})
-        corners = np.zeros((len(bottoms) + 1, len(rights) + 1), np.int64)
-        for row, bottom in enumerate(sorted(bottoms), 1):
-            above = events.y < bottom
-            corners[row, 1:] = [np.count_nonzero(above & (events.x < x1)) for x1 in sorted(rights)]
+        corners = np.zeros((len(self._bottoms) + 1, len(self._rights) + 1), np.int64)
+        for row, bottom in enumerate(self._bottoms, 1):
+            lefts = (events.x < right for right in self._rights)
+            if row < len(self._bottoms):
+                lefts = (left & (events.y < bottom) for left in lefts)
+            corners[row, 1:] = list(map(np.count_nonzero, lefts))
         return [int(count) for count in np.diff(np.diff(corners), axis=0).flat]
 
     def _count(self, events: Events) -> None:

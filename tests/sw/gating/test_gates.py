@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from segsnn.golden.gate import Box
+from segsnn.golden.gate import Box, Gate, GateSettings
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.sw.api import UNRECORDED, EventSimulator, Gating, InputError, Segmenter
+from segsnn.sw.frames import Events
+from segsnn.sw.gating.activity import EventFilter
 from segsnn.sw.gating.layout import Layout
 from segsnn.sw.training.augment import add_noise
 from tests.networks import textured
@@ -246,3 +248,12 @@ def test_defaults_follow_the_options_given():
     ):
         with pytest.raises(InputError, match=cause):
             Gating(**options)
+
+
+def test_a_changed_region_counts_all_of_its_own_events():
+    settings = GateSettings(width=97, height=50, rows=3, columns=4, threshold=0, refresh=1)
+    x, y = np.random.default_rng(0).integers(0, (97, 50), (3000, 2)).T
+    changed = [index != 5 for index in range(12)]
+    expected = [each.events for each in Gate(settings).decide(x, y)]
+    assert EventFilter(settings)(Events(x, y), [True] * 12) == expected
+    assert EventFilter(settings)(Events(x[:99], y[:99]), changed)[5] == 0
