@@ -35,13 +35,12 @@ class _Sighting(NamedTuple):
 
 @dataclass
 class _Pause:
-    """After a command with a reply, the core takes no words until it can start the next."""
+    """After a command with a reply, the core takes no words until it has finished."""
 
     position: int
     command_words: int
     seconds: float
     begins: float  # once the core is seen there
-    repeated: bool = False  # a command of the same length came before it was over
 
 
 class Pacer:
@@ -69,25 +68,9 @@ class Pacer:
 
     def expect_pause(self, position: int, command_words: int) -> None:
         """Only a command of the same length is taken to pause as long."""
-        last = self._pauses[-1] if self._pauses else None
-        if last and (last.position + command_words, last.command_words) == (
-            position,
-            command_words,
-        ):
-            # Most models let two such regions overlap, so that is the guess until one is seen.
-            last.repeated = True
-            last.seconds = self._usual_pause(last, unknown=0.0)
-        pause = _Pause(position, command_words, math.inf, self._seen.time)
-        pause.seconds = self._usual_pause(pause, unknown=math.inf)
-        self._pauses.append(pause)
-
-    def _usual_pause(self, pause: _Pause, unknown: float) -> float:
-        alike = [
-            past.seconds
-            for past in self._past_pauses
-            if (past.command_words, past.repeated) == (pause.command_words, pause.repeated)
-        ]
-        return statistics.median_high(alike[-3:]) if alike else unknown
+        alike = [past.seconds for past in self._past_pauses if past.command_words == command_words]
+        seconds = statistics.median_high(alike[-3:]) if alike else math.inf
+        self._pauses.append(_Pause(position, command_words, seconds, self._seen.time))
 
     def note_reply(self, position: int) -> None:
         """The reply to the command that ends at `position` is whole, so that pause is over."""

@@ -47,15 +47,6 @@ def test_a_slow_host_keeps_the_core_s_own_rate_and_sends_little_twice(lines, lin
     rng = np.random.default_rng(0)
     frames, seconds = zip(*(frame(rng, lines, line_cycles, 60_000) for _ in range(4)), strict=True)
     taken, sent = run(frames)
-    assert taken - 2 * REACTION < 1.03 * sum(seconds[1:])  # it once guesses that frames overlap
-    assert sent < 1.1
-
-
-def test_the_tail_of_a_frame_alone_does_not_slow_frames_that_overlap():
-    rng = np.random.default_rng(0)
-    tails = 140_000, 0, 0, 0
-    frames, seconds = zip(*(frame(rng, 90, 1400, tail) for tail in tails), strict=True)
-    taken, sent = run(frames)
     assert taken - REACTION < 1.03 * sum(seconds[1:])
     assert sent < 1.1
 
