@@ -131,20 +131,25 @@ class SpikeInput:
         indices = np.ravel_multi_index(tuple(places), shape)
         return np.bincount(indices, minlength=np.prod(shape)).reshape(shape)
 
-    def spikes(self, counts: ArrayLike) -> Spikes:
-        """What the model reads, from `counts`."""
+    def sent(self, counts: ArrayLike) -> NDArray[np.uint8]:
+        """Those of `counts` that reach the model, each in the time step in which it does."""
         sent = np.array(counts, np.int64)
         if sent.shape[1:] != (wanted := (self.polarities, self.height, self.width)):
             raise InputError(f"counts have shape {sent.shape}, not that of time steps of {wanted}")
         if self.carry:
             for earlier, later in pairwise(sent):
                 later += np.maximum(earlier - self.levels, 0)
+        return sent.clip(0, min(self.levels, 255), out=sent).astype(np.uint8)
+
+    def spikes(self, counts: ArrayLike) -> Spikes:
+        """What the model reads, from `counts`."""
+        sent = self.sent(counts)
         channels, rows, columns = self.shape
         below = rows * self.cell - self.top - self.height
         right = columns * self.cell - self.left - self.width
         padded = np.pad(sent, [(0, 0), (0, 0), (self.top, below), (self.left, right)])
         cells = padded.reshape(len(sent), 1, self.polarities, rows, self.cell, columns, self.cell)
-        fired = cells > np.arange(self.levels).reshape(-1, 1, 1, 1, 1, 1)
+        fired = cells > np.arange(self.levels, dtype=np.int16).reshape(-1, 1, 1, 1, 1, 1)
         ordered = fired.transpose(0, 1, 4, 6, 2, 3, 5)
         return ordered.reshape(len(sent), channels, rows, columns).astype(np.uint8)
 

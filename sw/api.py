@@ -1,6 +1,7 @@
 """The names that docs/python-api.md promises."""
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.classifying.classifier import Classification, Classifier
 from segsnn.sw.demo import demo_recording
 from segsnn.sw.device.reference import MismatchError
 from segsnn.sw.event_input import event_gating
@@ -16,6 +17,8 @@ from segsnn.sw.readers.recording import open_recordings
 
 __all__ = [
     "UNRECORDED",
+    "Classification",
+    "Classifier",
     "EventSegmenter",
     "EventSimulator",
     "Frame",

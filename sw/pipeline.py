@@ -15,8 +15,9 @@ from segsnn.golden.model import Model
 from segsnn.sw.confidence import calibration_of
 from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.device.interface import Device, Queueing
+from segsnn.sw.device.opening import open_device
 from segsnn.sw.device.pipe import Pipe
-from segsnn.sw.device.reference import GoldenDevice, MismatchError, VerifiedDevice
+from segsnn.sw.device.reference import GoldenDevice, MismatchError
 from segsnn.sw.event_input import (
     check_needs_no_frames,
     check_pixel_form,
@@ -84,14 +85,7 @@ class Segmenter:
         check_pixel_form(self.model, pixels)
         if confidence:
             calibration_of(self.model)
-        if callable(device):
-            self.device = device(self.model)
-        else:
-            from segsnn.sw.device.driver import Accelerator  # which brings Amaranth
-
-            self.device = Accelerator(device, self.model)
-        if verify:
-            self.device = VerifiedDevice(self.device, self.model)
+        self.device = open_device(device, self.model, verify=verify)
         self.clock_hz = self.device.clock_hz
         self.gating, self.pixels, self.steady, self.confidence = gating, pixels, steady, confidence
         self.restart()

@@ -45,6 +45,7 @@ class Setup:
     core: str  # for the sections that take one
     cores: Mapping[str, Limits]  # for those that compare them; `core` is among these
     paths: Sequence[Path]
+    data: Path | None  # the folder that holds real data
     bit_depth: int | None
     size: Size
     count: int  # frames of each input to simulate; the other lengths are multiples

@@ -30,6 +30,7 @@ SECTIONS = {  # each is a function of that name in this module of `segsnn.sw.ben
     "host": "host",
     "driver": "driver",
     "golden": "peers",
+    "classifier": "classifier",
     "startup": "features",
     "features": "features",
 }
@@ -46,7 +47,8 @@ def add_parser(subparsers: Subparsers) -> None:
         "--data",
         type=Path,
         metavar="DIR",
-        help="a folder with dsec/, camvid/val/ or video/; default: $SEGSNN_DATA, unless there is "
+        help="a folder with dsec/, camvid/val/ or video/, and for `classifier` nir/ and nmnist/; "
+        "default: $SEGSNN_DATA, unless there is "
         "an --input. With neither, the input is a generated drive",
     )
     add_depth_option(add)
@@ -156,6 +158,7 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
         cores={name: CORES[name] for name in ([args.core] if args.core else reversed(CORES))},
         bit_depth=args.bit_depth,
         paths=[*args.input, *(data_inputs(Path(data)) if data else [])],
+        data=Path(data) if data else None,
         size=args.size,
         count=args.count,
         host_frames=args.host_frames,

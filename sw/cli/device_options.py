@@ -68,23 +68,27 @@ def open_segmenter(
     """`model_for` makes a model for the device's core, in place of `--model`."""
     from segsnn.sw.pipeline import Segmenter
 
-    if args.waveform and args.device != "sim":
-        raise InputError(f"--waveform needs --device sim: {args.device} has no signals to record")
+    check_waveform(args)
     segmenter = partial(Segmenter, verify=args.verify, pixels=args.pixels)
     if args.device == "golden":
         yield segmenter(model=model_for(CORES[args.core]) if model_for else open_model(args))
     elif model_for:
         from segsnn.sw.device.driver import identify
 
-        with closing(_connect(args)) as pipe:
+        with closing(connect_pipe(args)) as pipe:
             yield segmenter(pipe, model=model_for(identify(pipe)))
     else:
         model = open_model(args)  # which may be refused before a simulator is compiled
-        with closing(_connect(args)) as pipe:
+        with closing(connect_pipe(args)) as pipe:
             yield segmenter(pipe, model=model)
 
 
-def _connect(args: argparse.Namespace) -> Pipe:
+def check_waveform(args: argparse.Namespace) -> None:
+    if args.waveform and args.device != "sim":
+        raise InputError(f"--waveform needs --device sim: {args.device} has no signals to record")
+
+
+def connect_pipe(args: argparse.Namespace) -> Pipe:
     if args.device == "sim":
         from segsnn.sim.pipe import SimulatedPipe
 

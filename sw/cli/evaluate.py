@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.text import printable
-from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
+from segsnn.sw.cli import Subparsers, classify, device_options, gate_options, input_options
 from segsnn.sw.cli.values import whole_number
 
 if TYPE_CHECKING:
@@ -23,7 +23,10 @@ SPLITS = ("test", "val", "train")
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("eval", help="mIoU, operations and speed on labelled data")
-    add_dataset_options(parser, "images with labels, Cityscapes, KITTI, CamVid or DSEC")
+    add_dataset_options(
+        parser,
+        "images with labels, Cityscapes, KITTI, CamVid or DSEC; for a classifier, Test/CLASS/",
+    )
     add_class_map_option(parser)
     parser.add_argument(
         "--noise",
@@ -98,6 +101,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
     class_map = read_class_map(args.class_map)
     model = device_options.open_model(args)
+    if classify.takes(model, args.dataset):
+        return classify.evaluate(args, model)
     if args.noise and reads_events(model):
         raise InputError("--noise disturbs the frames, and cannot be measured on a model of events")
     split, drives = open_drives(args, args.sequences, model)

@@ -8,6 +8,12 @@ from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.cli import Subparsers, values
 from segsnn.sw.models import DEFAULT_MODEL, SHIPPED, open_model
 
+_CHANNELS = {
+    "frames": "red, green and blue",
+    "events": "the levels of ON events, OFF events and their neighbourhood",
+    "both": "the levels of ON and OFF events, and grey",
+}
+
 
 def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("export-nir", help="write a model as a NIR graph")
@@ -39,7 +45,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     width, height = args.size
     print(
         f"{args.out}: {len(nodes)} layers, for {width}x{height} images\n"
-        f"  input: RGB pixel - 128, for {model.time_steps} time steps of {SNNTORCH_DT:g} s\n"
+        f"  input: {_CHANNELS[model.input.kind]}, each - 128, for "
+        f" {model.time_steps} time steps of {SNNTORCH_DT:g} s\n"
         f"  output: class scores at 1/{model.scale} size; sum them over the steps"
     )
     return {

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.cli import Subparsers, device_options, gate_options, input_options
+from segsnn.sw.cli import Subparsers, classify, device_options, gate_options, input_options
 from segsnn.sw.cli.interrupts import Interrupts
 from segsnn.sw.models import DEFAULT_MODEL, EVENT_MODEL
 from segsnn.sw.readers.options import DEFAULT_WINDOW
@@ -32,7 +32,8 @@ def add_parser(subparsers: Subparsers) -> None:
         "input",
         metavar="INPUT",
         help="a DSEC sequence or a folder of them, a video, an event file, an image or a folder; "
-        "or a stream: - for standard input, a named pipe, a URL or a camera",
+        "or a stream: - for standard input, a named pipe, a URL or a camera. "
+        "For a model that classifies, a recording of events or a folder of them",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier run's"
@@ -84,6 +85,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     in_windows = args.window is not None or holds_events_alone(path)
     args.model = args.model or (EVENT_MODEL if in_windows else DEFAULT_MODEL)
     model = device_options.open_model(args)
+    if classify.takes(model, path):
+        return classify.run(args, model)
     if args.confidence:
         calibration_of(model)
     inputs: Sequence[Input]

@@ -7,17 +7,19 @@ the real one, so both reach an integer threshold in the same step.
 import json
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from segsnn.golden.errors import Option
+from segsnn.golden.errors import InputError, Option
 from segsnn.golden.model import PIXEL_OFFSET, Layer, Model, layer_scales
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw.compiler.sizes import ceil_div, reach
 from segsnn.sw.frames import check_frame_size
 from segsnn.sw.nir.files import METADATA_KEY, check_new, nir, write_nir
+from segsnn.sw.nir.obstacles import Obstacles
 from segsnn.sw.nir.settings import SNNTORCH_DT, firing_level
 
 # Without a leak, a time constant so long that float32 loses nothing. An IF node would be plainer,
@@ -30,6 +32,7 @@ def export_nir(
 ) -> dict[str, str]:
     """Write a new file for images of `size`, width first. Returns each layer's last node."""
     check_new(Path(path))
+    _check_expressible(model)
     check_frame_size(*size, f"{Option('size')}")
     shapes = {
         name: (ceil_div(size[1], scale), ceil_div(size[0], scale))
@@ -75,11 +78,26 @@ def export_nir(
         },
         "layers": {node: name for name, node in ends.items()},
         "waits": waits,
+        "input": {"kind": model.input.kind, **asdict(model.input)},
         "provenance": dict(model.provenance),
     }
     graph = nir.NIRGraph(nodes, [*edges, (end, "output")], {METADATA_KEY: json.dumps(metadata)})
     write_nir(graph, Path(path))
     return ends
+
+
+def _check_expressible(model: Model) -> None:
+    """Refuse a model for which no NIR graph fires the same spikes."""
+    obstacles = Obstacles()
+    if model.classifies:
+        obstacles.add("it is a classifier, laid out for the core: use the file that it came from")
+    for layer in model.layers if model.time_steps > 1 else ():
+        if layer.subtracts:
+            obstacles.add("NIR's neurons cannot reset by subtraction", repr(layer.name))
+        if layer.decay:
+            obstacles.add("the core rounds its decay, and NIR's neurons do not", repr(layer.name))
+    if obstacles:
+        raise InputError(f"this model cannot be exported: {obstacles.refusal()}")
 
 
 def _zeros(read: Any, like: Any) -> Any:

@@ -129,6 +129,8 @@ def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
         elif prefix and kind in ("Input", "Output"):
             found.nodes[prefix + name] = nir.Scale(np.ones(()))
         else:
+            if kind == "Conv2d":  # early versions of nir wrote none
+                fields.setdefault("input_shape", None)
             try:
                 found.nodes[prefix + name] = nir.dict2NIRNode(fields)
             except Exception as error:  # nir checks with bare assertions

@@ -11,9 +11,9 @@ import numpy as np
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import DILATIONS, PIXEL_OFFSET, STRIDES, check_layer_count
-from segsnn.sw.nir.graph import MAX_CHANNELS, Convolution, Floats, Graph, Neurons
-
-Taps = dict[tuple[int, int], Floats]  # [out, in], by the offset in rows and columns that it reads
+from segsnn.sw.nir.graph import Graph
+from segsnn.sw.nir.nodes import MAX_CHANNELS, Convolution, Floats, Neurons
+from segsnn.sw.nir.taps import Taps, bias_after, compose, taps_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Folded:
         )
 
     def convolve(self, name: str, signal: _Signal, node: Convolution) -> _Signal:
-        taps = _taps(node)
+        taps = taps_of(node)
         terms = signal.terms
         if any(node.padding):
             terms = [each for term in terms for each in self._unpool(term)]
@@ -97,15 +97,10 @@ class Folded:
                 )
         composed = []
         for term in terms:
-            product: Taps = {}
-            for (y, x), outer in taps.items():
-                for (dy, dx), inner in term.taps.items():
-                    offset = y * term.stride + dy, x * term.stride + dx
-                    product[offset] = product.get(offset, 0) + outer @ inner
+            product = compose(term.taps, term.stride, taps)
             composed.append(_Term(term.source, term.stride * node.stride, product))
             _kernel(composed[-1])  # refused now, by this node's name
-        bias = node.bias + sum(matrix @ signal.bias for matrix in taps.values())
-        return _Signal(composed, bias, signal.scale * node.stride)
+        return _Signal(composed, bias_after(signal.bias, node), signal.scale * node.stride)
 
     def _unpool(self, term: _Term) -> list[_Term]:
         """A pool of spikes as the sum of one relay for each place in its window."""
@@ -157,7 +152,7 @@ class Folded:
 def fold(graph: Graph) -> Folded:
     """The first layer reads `pixel - 128`, and the last gives the scores."""
     folded = Folded(graph.input)
-    gain, offset = graph.normalisation
+    gain, offset = graph.original.normalisation
     pixels = _Term(graph.input, 1, {(0, 0): np.diag(gain)})
     signals = {graph.input: _Signal([pixels], offset + gain * PIXEL_OFFSET, 1)}
     for name, node in graph.nodes.items():
@@ -190,18 +185,6 @@ def _sum(signals: list[_Signal]) -> _Signal:
         total |= {offset: total.get(offset, 0) + matrix for offset, matrix in taps.items()}
     bias = np.sum([signal.bias for signal in signals], axis=0)
     return _Signal(list(terms.values()), bias, signals[0].scale)
-
-
-def _taps(node: Convolution) -> Taps:
-    outputs, inputs, rows, columns = node.weight.shape
-    group = np.arange(outputs) // (outputs // node.groups)
-    dense = np.zeros((outputs, node.groups, inputs, rows, columns))
-    dense[np.arange(outputs), group] = node.weight
-    (down, across), (top, left) = node.dilation, node.padding
-    return {
-        (y * down - top, x * across - left): dense[..., y, x].reshape(outputs, -1)
-        for y, x in np.ndindex(rows, columns)
-    }
 
 
 def _kernel(term: _Term) -> tuple[Floats, int]:

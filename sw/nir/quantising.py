@@ -19,11 +19,12 @@ from segsnn.golden.model import PIXEL_OFFSET, Layer, Model
 from segsnn.hw import limits
 from segsnn.sw.compiler.ranges import prove_ranges
 from segsnn.sw.frames import Pixels
+from segsnn.sw.nir.core_neurons import core_spikes, descend
 from segsnn.sw.nir.folding import RealLayer
-from segsnn.sw.nir.graph import Floats, Neurons
-from segsnn.sw.nir.rounding import is_whole, round_weights
+from segsnn.sw.nir.nodes import Floats
+from segsnn.sw.nir.rounding import dividing, is_whole, round_weights, trial_steps
 from segsnn.sw.nir.running import integrate, tensor
-from segsnn.sw.nir.settings import firing_level, resolution
+from segsnn.sw.nir.settings import resolution
 
 SAMPLES = 24_000  # windows that a layer is fitted on, over all images and time steps
 
@@ -44,7 +45,7 @@ def quantise(
             model = _fit(model, index, real, original.windows(real), integer.windows(real))
         if real.neurons.threshold is not None:
             original.run(real)
-            integer.run(_as_real(model.layers[index], real, steps))
+            integer.run(real, model.layers[index])
     return model, [layers[index].name for index in inexact]
 
 
@@ -56,13 +57,20 @@ class _Spikes:
         self._last_readers = {source: each.name for each in layers for source in each.sources}
         self._trains: dict[str, list[Tensor]] = {}
 
-    def run(self, layer: RealLayer) -> None:
-        weight, bias = tensor(layer.weight), tensor(layer.bias)
+    def run(self, layer: RealLayer, rounded: Layer | None = None) -> None:
+        """With `rounded`, as the core runs that in its place."""
+        weight = tensor((rounded or layer).weight)
         trains = []
         for index in range(len(self._images)):
             inputs = self._input(layer, index)
-            currents = F.conv2d(inputs, weight, bias, layer.stride, 0, layer.dilation)
-            trains.append(integrate(currents.expand(self._steps, -1, -1, -1), layer.neurons))
+            sums = F.conv2d(inputs, weight, None, layer.stride, 0, layer.dilation)
+            sums = sums.expand(self._steps, -1, -1, -1)
+            if rounded:
+                numbers = rounded.bias, rounded.arrays["threshold"]
+                fired = torch.from_numpy(core_spikes(rounded, sums.round().numpy(), *numbers))
+            else:
+                fired = integrate(sums + tensor(layer.bias)[:, None, None], layer.neurons)
+            trains.append(fired.bool())
         for source in layer.sources:
             if self._last_readers[source] == layer.name:
                 del self._trains[source]
@@ -94,6 +102,8 @@ class _Spikes:
 
 def _exact(blank: Layer, real: RealLayer, steps: int) -> Layer:
     """The same layer in integers, if its numbers lie on a grid, as after quantised training."""
+    if blank.decay or blank.subtracts:
+        raise InputError("its voltages lie on no grid")
     most, limit = _largest(blank)
     threshold, fine = real.neurons.threshold, resolution(blank.leak_shift, steps)
     weight = real.weight.reshape(blank.channels, -1)
@@ -151,9 +161,11 @@ def _fit(model: Model, index: int, real: RealLayer, original: Tensor, windows: T
 
     def rounded(most: int) -> Model:
         least_step = np.maximum(reach * largest / (most * limit / 2), 1e-30)
-        whole, step = round_weights(
-            weight, covariance, most, least_step, one_step=threshold is None
-        )
+        widest = np.abs(weight).max(axis=None if threshold is None else 1)
+        trials = np.maximum(trial_steps(widest, most), least_step)
+        if threshold is not None and blank.subtracts:
+            trials = dividing(threshold, trials)
+        whole, step = round_weights(weight, covariance, most, trials, one_step=threshold is None)
         bias = mean_current / step - whole @ mean_input
         if threshold is None:
             layer = _filled(blank, whole, (bias - bias.mean()).round(), None)
@@ -173,23 +185,19 @@ def _tune(
 ) -> tuple[Floats, Floats]:
     """The bias and threshold, near these, whose spikes, and their count, are nearest `wanted`."""
     steps = len(sums)
-    wanted_count = wanted.sum((0, 2))
+    whole_sums, wanted_count = sums.long().numpy(), wanted.sum((0, 2))
 
     def errors(pair: Floats) -> Floats:
-        neurons = _core_neurons(pair[1], blank.leak_shift, steps)
-        spikes = integrate(sums + tensor(pair[0])[:, None], neurons)
+        spikes = tensor(core_spikes(blank, whole_sums, *pair))
         wrong = (spikes != wanted).sum((0, 2))
         return np.asarray(wrong + (spikes.sum((0, 2)) - wanted_count).abs())
 
-    best = np.stack([bias.round(), np.floor(level + bias.round() - bias) + 1])
-    least = errors(best)
+    start = np.stack([bias.round(), np.floor(level + bias.round() - bias) + 1])
     moves = [(0, 1), (0, -1)] + ([(1, 0), (-1, 0), (1, 1), (-1, -1)] if steps > 1 else [])
     spread = sums.std((0, 2)).nan_to_num().numpy()
-    for share in (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 128):
-        for move in moves:
-            trial = best + np.outer(move, np.ceil(share * spread))
-            found = errors(trial)
-            best, least = np.where(found < least, trial, best), np.minimum(found, least)
+    shares = 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 128
+    trials = (np.outer(move, np.ceil(share * spread)) for share in shares for move in moves)
+    best, _ = descend(errors, start, trials)
     return best[0], best[1]
 
 
@@ -217,15 +225,3 @@ def _with_layer(model: Model, index: int, layer: Layer) -> Model:
     model = replace(model, layers=(*model.layers[:index], layer, *model.layers[index + 1 :]))
     prove_ranges(model)
     return model
-
-
-def _core_neurons(threshold: Any, leak_shift: int, steps: int) -> Neurons:
-    """Real neurons that fire just as the core's do with these integer thresholds."""
-    ones = np.ones(len(threshold))
-    return Neurons(ones * 0.5**leak_shift, ones, firing_level(threshold, leak_shift, steps))
-
-
-def _as_real(layer: Layer, real: RealLayer, steps: int) -> RealLayer:
-    neurons = _core_neurons(layer.threshold, layer.leak_shift, steps)
-    weight, bias = layer.weight.astype(np.float64), layer.bias.astype(np.float64)
-    return replace(real, weight=weight, bias=bias, neurons=neurons)

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from segsnn.sw.nir.graph import Floats
+from segsnn.sw.nir.nodes import Floats
 
 _TOLERANCE = 2e-6  # relative; what a few float32 operations lose
 _DAMPING = 0.01
@@ -21,24 +21,34 @@ def is_whole(values: Floats) -> NDArray[np.bool]:
     return np.abs(values - values.round()) <= _TOLERANCE * np.maximum(np.abs(values), 1)
 
 
+def trial_steps(largest: ArrayLike, most: int) -> Floats:
+    """[trial, out]: steps at which each output's `largest` weight is near `most`, or clipped."""
+    return np.outer(_CLIPPINGS, largest) / most
+
+
+def dividing(threshold: Floats, steps: Floats) -> Floats:
+    """The nearest steps that divide each threshold, which matters most if it is subtracted."""
+    return np.where(threshold > 0, threshold / (threshold / steps).round().clip(min=1), steps)
+
+
 def round_weights(
-    weight: Floats, covariance: Floats, most: int, least_step: Floats, *, one_step: bool
+    weight: Floats, covariance: Floats, most: ArrayLike, steps: Floats, *, one_step: bool
 ) -> Rounded:
-    """Integers from `-most - 1` to `most`, with the step that errs least on such inputs.
+    """Integers from `-most - 1` to `most`, with that of `steps` which errs least on such inputs.
 
     Inputs are rounded one by one, the liveliest first, and those still to come make up for each
-    error as far as they are correlated with it (Frantar and others, GPTQ).
+    error as far as they are correlated with it (Frantar and others, GPTQ). `most` may differ from
+    input to input.
     """
-    largest = np.abs(weight).max(axis=None if one_step else 1)
-    steps = np.maximum(_CLIPPINGS[:, None] * largest / most, least_step)  # [trial, out]
     order = np.argsort(-covariance.diagonal(), kind="stable")
     damping = _DAMPING * max(covariance.diagonal().mean(), 1e-3) * np.eye(len(order))
     spread = np.linalg.cholesky(np.linalg.inv(covariance[np.ix_(order, order)] + damping))
     scaled = (weight.T[order, None] / steps).reshape(len(order), -1)
+    bounds = np.broadcast_to(most, len(order))[order]
     whole, errors = np.empty_like(scaled), np.empty_like(scaled)
-    for index, values in enumerate(scaled):
+    for index, (values, bound) in enumerate(zip(scaled, bounds, strict=True)):
         values = values - spread[index, :index] @ errors[:index]
-        whole[index] = values.round().clip(-most - 1, most)
+        whole[index] = values.round().clip(-bound - 1, bound)
         errors[index] = (values - whole[index]) / spread[index, index]
     cost = np.square(errors).sum(0).reshape(steps.shape) * steps**2
     best = (cost.sum(1, keepdims=True) if one_step else cost).argmin(0), np.arange(len(weight))

@@ -1,5 +1,7 @@
 """Runs real-valued networks in PyTorch: the graph as it was written, and folded layers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -8,50 +10,73 @@ from torch import Tensor
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.frames import Pixels
-from segsnn.sw.nir.graph import Convolution, Floats, Graph, Neurons
+from segsnn.sw.nir.graph import Graph
+from segsnn.sw.nir.nodes import Convolution, Floats, Neurons
 
 
 def tensor(array: NDArray[np.number]) -> Tensor:
     return torch.from_numpy(array.astype(np.float32))
 
 
-def integrate(currents: Tensor, neurons: Neurons) -> Tensor:
-    """For currents [T, channels, ...], the spikes; or with no threshold, the last voltage."""
+def integrate(currents: Tensor, neurons: Neurons, axis: int = 1) -> Tensor:
+    """For currents [T, ...] with channels on `axis`, the spikes; or with no threshold, the last
+    voltage."""
 
     def by_channel(values: Floats) -> Tensor:
-        return tensor(values).reshape(-1, *[1] * (currents.ndim - 2))
+        return tensor(values).reshape(-1, *[1] * (currents.ndim - 1 - axis))
 
     decay, gain = by_channel(neurons.decay), by_channel(neurons.gain)
+    threshold, subtracted = (
+        None if each is None else by_channel(each)
+        for each in (neurons.threshold, neurons.subtracted)
+    )
     spikes, kept = [], torch.zeros(())
     for current in currents:
-        voltage = kept + gain * current
+        voltage = torch.addcmul(kept, gain, current)
         kept = decay * voltage
-        if neurons.threshold is not None:
-            spikes.append(voltage > by_channel(neurons.threshold))
-            if neurons.subtracted is None:
-                kept *= ~spikes[-1]
-            else:
-                kept -= spikes[-1] * by_channel(neurons.subtracted)
+        if threshold is None:
+            continue
+        if neurons.several:
+            spikes.append((voltage / threshold).ceil_().sub_(1).clamp_(min=0))
+        else:
+            spikes.append((voltage > threshold).float())
+        kept.sub_(spikes[-1] * (kept if subtracted is None else subtracted))
     return torch.stack(spikes) if spikes else voltage[None]
 
 
-def run_graph(graph: Graph, image: Pixels) -> tuple[dict[str, NDArray[np.bool]], Floats]:
-    """Spikes [T, channels, rows, columns] by node, and scores. Nothing is folded."""
-    gain, offset = graph.normalisation
-    outputs = {graph.input: tensor(image * gain + offset).permute(2, 0, 1)[None]}
-    spikes = {}
+def convolve(inputs: Tensor, node: Convolution) -> Tensor:
+    """For inputs [T, batch, channels, rows, columns]."""
+    geometry = node.stride, node.padding, node.dilation, node.groups
+    outputs = F.conv2d(inputs.flatten(0, 1), tensor(node.weight), tensor(node.bias), *geometry)
+    return outputs.unflatten(0, inputs.shape[:2])  # type: ignore[no-any-return]
+
+
+def node_outputs(graph: Graph, inputs: Tensor) -> Iterator[tuple[str, Tensor]]:
+    """Each node's in turn, as [T, batch, channels, rows, columns]. Nothing is folded.
+
+    An input that is the same at every step may have a T of 1.
+    """
+    outputs = {graph.input: inputs}
     for name, node in graph.nodes.items():
-        first, *others = (outputs[source].float() for source in graph.sources[name])
-        if any(other.shape[2:] != first.shape[2:] for other in others):
+        first, *others = (outputs[source] for source in graph.sources[name])
+        if any(other.shape[3:] != first.shape[3:] for other in others):
             raise InputError(f"node {name!r}: its inputs differ in size on these images")
-        inputs = sum(others, first)
+        summed = sum(others, first)
         if isinstance(node, Convolution):
-            geometry = node.stride, node.padding, node.dilation, node.groups
-            outputs[name] = F.conv2d(inputs, tensor(node.weight), tensor(node.bias), *geometry)
+            outputs[name] = convolve(summed, node)
         else:
-            outputs[name] = integrate(inputs.expand(graph.time_steps, -1, -1, -1), node)
-            if node.threshold is not None:
-                spikes[name] = outputs[name].numpy()
+            outputs[name] = integrate(summed.expand(graph.original.steps, -1, -1, -1, -1), node, 2)
+        yield name, outputs[name]
         for source in graph.spent_after(name):
             del outputs[source]
-    return spikes, outputs[graph.last].double().sum(0).numpy()
+
+
+def run_graph(graph: Graph, image: Pixels) -> tuple[dict[str, NDArray[np.bool]], Floats]:
+    """A segmenter's spikes [T, channels, rows, columns] by node, and its scores."""
+    gain, offset = graph.original.normalisation
+    pixels = tensor(image * gain + offset).permute(2, 0, 1)[None, None]
+    spikes = {}
+    for name, output in node_outputs(graph, pixels):
+        if isinstance(node := graph.nodes[name], Neurons) and node.threshold is not None:
+            spikes[name] = output[:, 0].bool().numpy()
+    return spikes, output[:, 0].double().sum(0).numpy()

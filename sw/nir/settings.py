@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from segsnn.golden.errors import InputError, Option
+import numpy as np
 
-FRAMEWORKS = ("snntorch", "norse", "sinabs", "spikingjelly")
-RESETS = ("zero", "subtract")
-READOUTS = ("spikes", "voltage")
+from segsnn.golden.errors import InputError, Option
+from segsnn.golden.inputs import INPUTS, ModelInput
+from segsnn.golden.model import MAX_SPIKE_STEPS
+from segsnn.sw.nir.choices import EVENT_INPUTS, FRAMEWORKS, READOUTS, RESETS, SPIKES
+
+CLASSIFIERS_ONLY = ("spikes", "event_input", "step_us")
 SNNTORCH_DT = 1e-4
-MIN_AGREEMENT = 90.0  # per cent of pixels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +32,26 @@ class Original:
     dt: float | None = None
     reset: str | None = None
     readout: str | None = None
+    spikes: str | None = None  # that a classifier's neuron may fire in one step
+    event_input: str | None = None  # what a classifier reads of a pixel's events in one step
+    step_us: int | None = None  # of a classifier's steps; None spreads a recording over them
 
     def __post_init__(self) -> None:
         for name, choices in {
-            "time_steps": (1, 2, 3, 4),
             "framework": FRAMEWORKS,
             "reset": RESETS,
             "readout": READOUTS,
+            "spikes": SPIKES,
+            "event_input": EVENT_INPUTS,
         }.items():
-            if (value := getattr(self, name)) is not None and (
-                value not in choices or type(value) is not type(choices[0])
-            ):
+            if (value := getattr(self, name)) is not None and value not in choices:
                 listed = ", ".join(map(str, choices))
                 raise InputError(f"{Option(name)} must be one of {listed}, not {value!r}")
+        for name, most in (("time_steps", MAX_SPIKE_STEPS), ("step_us", 2**31 - 1)):
+            if (value := getattr(self, name)) is not None and not (
+                type(value) is int and 1 <= value <= most
+            ):
+                raise InputError(f"{Option(name)} must be 1 to {most:,}, not {value!r}")
         for name, least, rule in (("mean", 0, "0 to 1"), ("std", 1e-6, "above 0, up to 1")):
             if (values := getattr(self, name)) is not None and not (
                 len(values) in (1, 3) and all(least <= value <= 1 for value in values)
@@ -59,6 +68,17 @@ class Original:
             raise InputError(f"NIR does not record {what}: give {Option(name)}")
         return getattr(self, name)
 
+    @property
+    def steps(self) -> int:
+        return int(self.require("time_steps", "how many time steps an input lasts"))
+
+    @property
+    def normalisation(self) -> tuple[Any, Any]:
+        """The gain and offset, by colour, that make a pixel the network's input."""
+        what = "how pixels were scaled, as in (pixel / 255 - mean) / std"
+        mean, std = (np.resize(self.require(name, what), 3) for name in ("mean", "std"))
+        return 1 / (255 * std), -mean / std
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -68,6 +88,7 @@ class Recorded:
     layers: dict[str, str]  # by node
     provenance: dict[str, str]
     waits: list[str]  # nodes that add nothing, and only put the layers in order
+    input: ModelInput
 
     @classmethod
     def parse(cls, metadata: str) -> "Recorded":
@@ -75,19 +96,44 @@ class Recorded:
             record = json.loads(metadata)
             layers, provenance = (record.pop(key, {}) for key in ("layers", "provenance"))
             waits = list(record.pop("waits", []))
+            reads = record.pop("input", {"kind": "frames"})
+            reads = INPUTS[reads.pop("kind")](**reads)
             values = [*waits, *layers.values(), *provenance.values()]
             if any(type(value) is not str for value in values):
                 raise TypeError
             if any(type(v) is not int for rgb in record.get("classes", {}).values() for v in rgb):
                 raise TypeError
-            return cls(Original(**record), layers, provenance, waits)
-        except (ValueError, TypeError, AttributeError, RecursionError):
+            return cls(Original(**record), layers, provenance, waits, reads)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise InputError("its segsnn metadata is damaged, or from a newer segsnn") from None
 
     def under(self, given: Original) -> Original:
         """`given`, with its gaps filled from the file."""
         values = {each.name: getattr(given, each.name) for each in fields(given)}
         return replace(self.original, **{k: v for k, v in values.items() if v is not None})
+
+
+class DisagreementError(InputError):
+    """Too few pixels or recordings keep their class. `imported` holds the evidence."""
+
+    def __init__(self, message: str, imported: Any) -> None:
+        super().__init__(message)
+        self.imported = imported
+
+
+def check_min_agreement(percent: float) -> None:
+    if not 0 <= percent <= 100:
+        raise InputError(f"{Option('min_agreement')} must be 0 to 100, not {percent}")
+
+
+def describe_original(original: Original) -> str:
+    """As options of the command."""
+    words = []
+    for name, value in vars(original).items():
+        if value is not None and name != "classes":
+            text = ",".join(f"{each:.6g}" for each in value) if np.ndim(value) else value
+            words.append(f"--{name.replace('_', '-')} {text}")
+    return " ".join(words)
 
 
 def resolution(leak_shift: int, time_steps: int) -> float:

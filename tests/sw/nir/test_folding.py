@@ -86,12 +86,12 @@ def test_folds_exactly(tmp_path, name):
         ((BLOCK, "stem a x b y output, scores output"), "do not see a `.`"),
         ((BLOCK | {"a": conv(3, 8, 3, 2)}, "input a x b y scores output, stem b"), "reads pixels"),
         (({"first": conv(3, 32, stride=2), "s": conv(32, 3)}, "stem s output"), "at most 16"),
-        (({"a": conv(8, 416), "x": lif(), "s": conv(416, 3)}, None), "'s'.*a ring holds 12"),
+        (({"a": conv(8, 416), "x": lif(), "s": conv(416, 3)}, None), "'x'.*a ring holds 12"),
         (({"scores": conv(8, 4)}, None), "4 channels for 3 classes"),
     ],
 )
 def test_refused_by_name(tmp_path, graph, cause):
-    with pytest.raises(InputError, match=f"n.nir: .*{cause}"):
+    with pytest.raises(InputError, match=f"(?s)n.nir: .*{cause}"):
         import_nir(write(tmp_path / "n.nir", *graph), IMAGES, original())
 
 
@@ -124,9 +124,9 @@ def test_each_framework_s_half_leak(tmp_path, settings, tau):
 
 
 def test_another_leak_is_reported_and_measured(tmp_path):
-    path = write(tmp_path / "n.nir", {"a": conv(8, 8), "x": lif(9, beta=0.7), "scores": SCORES})
+    path = write(tmp_path / "n.nir", {"a": conv(8, 8), "x": lif(9, beta=0.4), "scores": SCORES})
     imported = import_nir(path, IMAGES, original(time_steps=4), min_agreement=0)
-    assert imported.notes == ["in 'x' a step keeps 0.7 of the voltage, and on the core 0.5"]
+    assert imported.notes == ["in 'x' a step keeps 0.4 of the voltage, and on the core 0.5"]
     assert imported.agreement.layers["x"].shared < 100
     assert import_nir(path, IMAGES, original(time_steps=1)).notes == []
 

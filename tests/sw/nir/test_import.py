@@ -20,18 +20,21 @@ from segsnn.golden.errors import InputError
 from segsnn.golden.model_file import load_model
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.nir.exporter import export_nir
 from segsnn.sw.nir.files import MAX_BYTES, read_nir
 from segsnn.sw.nir.graph import discretise
 from segsnn.sw.nir.importer import import_nir
+from segsnn.sw.nir.obstacles import Obstacles
 from segsnn.sw.nir.running import run_graph
 from segsnn.sw.nir.settings import Original
 from tests.networks import assert_fires, assert_matches_golden
-from tests.pages import DOCS, commands
-from tests.sw.nir import graphs, trained
+from tests.pages import DOCS, commands, section
+from tests.sw.nir import classifiers, graphs, trained
 
 pytestmark = pytest.mark.filterwarnings("ignore:nirtorch:DeprecationWarning")
 
 PAGE = DOCS / "nir.md"
+IMPORT, RUN = commands(section("nir.md", "Importing a segmenter"))
 STEPS = 4
 IMAGES, LABELS = trained.scenes(0, 32)
 SETTINGS = {"time_steps": STEPS, "mean": trained.MEAN, "std": trained.STD}
@@ -55,7 +58,7 @@ def folder(network, tmp_path, monkeypatch):
 
 
 def test_trained_in_snntorch_and_run_on_the_gateware(network, folder, segsnn):
-    report, run, *_ = (segsnn(*command) for command in commands(PAGE.read_text("utf-8")))
+    report, run = (segsnn(*command) for command in (IMPORT, RUN))
     assert report["agreement"]["pixels"] > 99 and report["agreement"]["given_masks"] > 99
     assert all(layer["shared"] > 93 for layer in report["agreement"]["layers"].values())
     assert (run["runs"][0]["device"], run["runs"][0]["verified"]) == ("sim", True)
@@ -73,7 +76,11 @@ def test_trained_in_snntorch_and_run_on_the_gateware(network, folder, segsnn):
     assert np.mean(cells == labels[:, :: trained.SCALE, :: trained.SCALE]) > 0.97
 
 
-def test_the_examples_of_the_page(folder):
+def test_the_examples_of_the_page(folder, segsnn):
+    classifiers.write_recordings(Path("NMNIST"))
+    classifiers.write(Path("cnn_sinabs.nir"), classifiers.bar_counter())
+    for command in commands(section("nir.md", "Exporting"))[1:]:
+        assert Path(segsnn(*command)["out"]).exists()
     results = doctest.testfile(str(PAGE), module_relative=False)
     assert results.attempted and not results.failed
 
@@ -84,14 +91,38 @@ def test_the_graph_runs_as_snntorch_does(network, tmp_path, beta, reset):
     other = trained.Residual(beta=beta, reset=reset)
     other.load_state_dict(dict(network.named_parameters()), strict=False)
     file = read_nir(trained.save(other, tmp_path / "n.nir"))
-    _, scores = run_graph(discretise(file, Original(**SETTINGS, reset=reset)), IMAGES[0])
+    _, scores = run_graph(
+        discretise(file, Original(**SETTINGS, reset=reset), Obstacles()), IMAGES[0]
+    )
     with torch.no_grad():
         wanted = trained.run(other, IMAGES[:1], STEPS)[0].numpy()
     assert np.isclose(scores, wanted, atol=1e-3).mean() > 0.98  # one tie can flip a spike
 
 
+@pytest.mark.parametrize("reset", ["subtract", "zero"])
+def test_the_commonest_leak(network, tmp_path, reset):
+    other = trained.Residual(beta=0.9, reset=reset)
+    other.load_state_dict(dict(network.named_parameters()), strict=False)
+    original = Original(**SETTINGS, reset=reset, classes=trained.CLASSES)
+    masks = trained.masks_of(other, IMAGES[:8], STEPS)
+    imported = import_nir(
+        trained.save(other, tmp_path / "n.nir"), IMAGES[:8], original, masks=masks
+    )
+    print(imported.agreement)
+    assert imported.notes[1:] == [
+        "in 'stem_lif' a step keeps 0.9 of the voltage, and on the core 1"
+    ]
+    assert imported.agreement.given_masks > 98
+    assert all(layer.shared > 85 for layer in imported.agreement.layers.values())
+    assert {(layer.reset, layer.decay > 0) for layer in imported.model.layers[1:-1]} == {
+        (reset, True)
+    }
+    with pytest.raises(InputError, match=r"cannot be exported(?s:.*)'down_lif'.*decay"):
+        export_nir(imported.model, tmp_path / "again.nir")
+
+
 def test_a_wrong_setting_is_caught_by_the_masks(folder, segsnn):
-    message = segsnn.refused(*commands()[0], "--mean", "0", "--std", "1")
+    message = segsnn.refused(*IMPORT, "--mean", "0", "--std", "1")
     assert re.search(r"only \d+\.\d% of pixels agree with the masks", message)
     assert not Path("net.safetensors").exists()
 
@@ -106,7 +137,7 @@ def test_bad_options_overwrite_nothing(folder, segsnn):
         (("--masks", "frames"), "--masks: one has shape"),
         (("--masks", "nowhere"), "0.png: cannot be read"),
     ):
-        assert cause in segsnn.refused(*commands()[0], *words)
+        assert cause in segsnn.refused(*IMPORT, *words)
     assert read_nir(Path("net.nir")).nodes and not Path("net.safetensors").exists()
 
 
@@ -143,9 +174,9 @@ def replace_with(name, value):
 def test_bad_files(path, edit, cause):
     with h5py.File(path, "r+") as file:
         edit(file)
-    with pytest.raises(InputError, match=f"n.nir: .*{cause}") as caught:
+    with pytest.raises(InputError, match=f"(?s)n.nir: .*{cause}") as caught:
         import_nir(path, graphs.IMAGES, graphs.original())
-    assert str(caught.value).isprintable()
+    assert all(map(str.isprintable, str(caught.value).split("\n")))
 
 
 ODD_VALUES = [

@@ -1,0 +1,1 @@
+"""One class for a whole recording of events."""
