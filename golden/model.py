@@ -30,6 +30,16 @@ MAX_LAYERS = 256
 PIXEL_OFFSET = 128  # the first layer reads pixel - 128
 EXACT_LIMIT = 2**24  # float32 holds every integer below this
 LAYER_HEADINGS = ("layer", "channels", "kernel", "stride", "dilation", "size", "weights", "reads")
+# The fields of `Layer` that most layers leave at their defaults, and their types in a file.
+LAYER_OPTIONS = {
+    "reset": str,
+    "decay": int,
+    "origin": tuple,
+    "size": tuple,
+    "pool": int,
+    "fine_bias": bool,
+    "bias_once": bool,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

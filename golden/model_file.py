@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError
 from segsnn.golden.inputs import INPUTS, FrameInput, ModelInput
-from segsnn.golden.model import Layer, Model, check_layer_count
+from segsnn.golden.model import LAYER_OPTIONS, Layer, Model, check_layer_count
 from segsnn.golden.text import printable
 
 FORMAT_VERSION = 2
@@ -25,16 +25,6 @@ _LENGTH_BYTES = 8  # a safetensors file opens with the length of its header
 _HEADER_KEY = "segsnn"
 _DTYPES = {"weight": "int8", "bias": "int32", "threshold": "int32"}
 _LAYER_NUMBERS = ("stride", "dilation", "leak_shift")
-# These are written only where they are not at their defaults.
-_LAYER_OPTIONS = {
-    "reset": str,
-    "decay": int,
-    "origin": tuple,
-    "size": tuple,
-    "pool": int,
-    "fine_bias": bool,
-    "bias_once": bool,
-}
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -49,7 +39,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "layers": [
             {"name": layer.name, "sources": layer.sources}
             | {key: int(getattr(layer, key)) for key in _LAYER_NUMBERS}
-            | {key: getattr(layer, key) for key in layer.changed(*_LAYER_OPTIONS)}
+            | {key: getattr(layer, key) for key in layer.changed(*LAYER_OPTIONS)}
             for layer in model.layers
         ],
         "provenance": dict(model.provenance),
@@ -158,7 +148,7 @@ def _layer(entry: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Layer:
     numbers = {key: _field(entry, key, int) for key in _LAYER_NUMBERS}
     options: dict[str, Any] = {
         key: _items(entry, key, int) if kind is tuple else _field(entry, key, kind)
-        for key, kind in _LAYER_OPTIONS.items()
+        for key, kind in LAYER_OPTIONS.items()
         if key in entry
     }
     return Layer(name=name, sources=_items(entry, "sources", str), **arrays, **numbers, **options)

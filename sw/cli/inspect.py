@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +42,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.boards.catalog import BOARDS
-    from segsnn.sw.inspection import describe, fit, measure
-    from segsnn.sw.readers.recording import open_recordings
+    from segsnn.sw.inspection import describe, fit
 
     if args.waveform and not args.input:
         raise InputError("--waveform records a run, and so needs --input")
@@ -57,33 +59,67 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         core = core_names[board.core]
         report["boards"][name] = {**report["cores"][core], "core": core, "clock_hz": board.clock_hz}
     if args.input:
-        recordings = open_recordings(
-            args.input,
-            frames=args.frames,
-            size=args.size,
-            bit_depth=args.bit_depth,
-            events=None,
-            fit=True,
-        )
-        images = (frame.pixels for recording in recordings for frame in recording)
         args.device = args.device if memory else "golden"
-        with device_options.open_segmenter(args) as segmenter:
-            widest = memory["widest_region"] if memory else MAX_WIDTH
-            work = measure(segmenter, images, widest, limits)
+        if model.classifies:
+            work = _work_on_recordings(args, model)
+        else:
+            work = _work_on_frames(args, model, memory["widest_region"] if memory else MAX_WIDTH)
         report["work"] = {"device": args.device, **work}
     print("\n".join(map(printable, _describe(models.model_path(args.model).name, model, report))))
     return report
 
 
+def _work_on_frames(args: argparse.Namespace, model: Model, widest: int) -> dict[str, Any]:
+    from segsnn.sw.event_input import frame_input, reads_events
+    from segsnn.sw.inspection import measure
+    from segsnn.sw.readers.recording import open_recordings
+
+    opened = partial(
+        open_recordings,
+        args.input,
+        frames=args.frames,
+        size=args.size,
+        bit_depth=args.bit_depth,
+        fit=True,
+    )
+    recordings = opened(events="own" if reads_events(model) else None)
+    if reads_events(model) and not all(recording.events for recording in recordings):
+        recordings = opened(events="simulate")
+    images = (frame_input(model, frame) for recording in recordings for frame in recording)
+    with device_options.open_segmenter(args) as segmenter:
+        return measure(segmenter, images, widest, CORES[args.core])
+
+
+def _work_on_recordings(args: argparse.Namespace, model: Model) -> dict[str, Any]:
+    from segsnn.sw.classifying.classifier import Classifier
+    from segsnn.sw.classifying.recordings import find_recordings
+    from segsnn.sw.inspection import measure_classifier
+
+    if args.size or args.bit_depth:
+        raise InputError("--size and --bit-depth are for frames, and this model reads recordings")
+    device_options.check_waveform(args)
+    files = find_recordings(args.input)[args.frames]
+    if args.device == "golden":
+        return measure_classifier(Classifier(model=model), files)
+    with closing(device_options.connect_pipe(args)) as pipe:
+        return measure_classifier(Classifier(pipe, model=model), files)
+
+
 def _describe(name: str, model: Model, report: dict[str, Any]) -> list[str]:
-    from segsnn.golden.model import LAYER_HEADINGS
+    from segsnn.golden.model import LAYER_HEADINGS, LAYER_OPTIONS
 
     lines = [
         f"{name}: {model.summary}",
+        f"input: {', '.join([model.input.kind, *_settings(asdict(model.input))])}",
         f"classes: {', '.join(model.classes)}",
         *(f"{key}: {value}" for key, value in model.provenance.items()),
         "",
         *table(LAYER_HEADINGS, model.layer_rows()),
+        *(
+            f"{layer.name}: {', '.join(_settings({key: getattr(layer, key) for key in changed}))}"
+            for layer in model.layers
+            if (changed := layer.changed(*LAYER_OPTIONS))
+        ),
         "",
     ]
     if memory := report["memory"]:
@@ -94,12 +130,17 @@ def _describe(name: str, model: Model, report: dict[str, Any]) -> list[str]:
     for core, fit in report["cores"].items():
         boards = [name for name, board in report["boards"].items() if board["core"] == core]
         where = f"{core} ({', '.join(boards)})" if boards else core
-        lines.append(
-            f"{where}: fits, in regions up to {fit['widest_region']} pixels wide"
-            if fit["fits"]
-            else f"{where}: does not fit: {fit['reason']}"
-        )
+        if not fit["fits"]:
+            lines.append(f"{where}: does not fit: {fit['reason']}")
+        elif model.classifies:
+            lines.append(f"{where}: fits")
+        else:
+            lines.append(f"{where}: fits, in regions up to {fit['widest_region']} pixels wide")
     return lines + (_describe_work(report["work"]) if "work" in report else [])
+
+
+def _settings(values_by_name: dict[str, Any]) -> list[str]:
+    return [f"{name} {value}" for name, value in values_by_name.items()]
 
 
 def _describe_work(work: dict[str, Any]) -> list[str]:
@@ -109,14 +150,19 @@ def _describe_work(work: dict[str, Any]) -> list[str]:
             round(layer["spikes"]),
             "" if layer["firing_rate"] is None else f"{layer['firing_rate']:.1%}",
             round(layer["synaptic_ops"]),
-            round(layer["engine_cycles"]),
+            *([round(layer["engine_cycles"])] if "frames" in work else []),
         )
         for name, layer in work["layers"].items()
     ]
+    headings = "layer", "spikes", "rate", "synaptic ops"
+    if "recordings" in work:
+        title = f"the mean of {work['recordings']} recordings on {work['device']}"
+        speed = [f"{work['cycles']:,.0f} cycles a recording"] if work["cycles"] else []
+        return ["", title, *table(headings, rows), *speed]
     lines = [
         "",
         f"the mean of {work['frames']} frames on {work['device']}, gate off",
-        *table(("layer", "spikes", "rate", "synaptic ops", "engine cycles"), rows),
+        *table((*headings, "engine cycles"), rows),
     ]
     if work["cycles"]:
         lines.append(
