@@ -90,11 +90,11 @@ def shape_obstacles(model: Model, tasks: list[Task], limits: Limits) -> Iterator
 
 
 def _lacking(model: Model) -> Iterator[str]:
-    having = " and ".join(name for name, core in CORES.items() if core.spike_input)
+    having = " or ".join(name for name, core in CORES.items() if core.spike_input)
     if model.classifies:
-        yield f"this core has no spike input, which {having} have"
+        yield f"this core has no spike input, which needs the {having} core"
     elif layers := [layer for layer in model.layers[:-1] if layer.changed("reset", "decay")]:
-        yield f"{named(layers[0])}: this core's neurons neither subtract nor decay; {having} can"
+        yield f"{named(layers[0])}: this core's neurons neither subtract nor decay; {having}'s do"
 
 
 def _too_wide(model: Model) -> Iterator[str]:

@@ -8,16 +8,17 @@ from PIL import Image
 
 from segsnn.golden.architecture import shapes_of
 from segsnn.golden.errors import InputError
+from segsnn.golden.inputs import EventInput, SpikeInput
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model_file import save_model
 from segsnn.hw.limits import Limits
 from segsnn.sw.cli import main
-from segsnn.sw.compiler import Program
+from segsnn.sw.compiler import Program, obstacles
 from segsnn.sw.inspection import describe, measure
 from segsnn.sw.pipeline import Segmenter
 from segsnn.sw.training.work import engine_cycles
 from tests.golden.test_integer import mixed_model
-from tests.networks import conv, random_model, scene
+from tests.networks import conv, random_classifier, random_model, scene, spiking
 from tests.pages import commands, example, section
 
 IMAGE = scene(np.random.default_rng(0), 64, 48)
@@ -90,6 +91,8 @@ def test_the_examples_of_the_page_on_models(segsnn, tmp_path, monkeypatch):
     exec(example(section("models.md")), {})
     exec(example(section("models.md", "Arithmetic")), names := {})
     assert names["result"].mask.all()
+    exec(example(section("models.md", "Classifiers")), names := {})
+    assert not obstacles(names["model"])
     inspections = commands(section("models.md", "Looking inside a model"))
     plain, measured = (segsnn(*words) for words in inspections)
     assert plain["classes"] == ["dark", "bright"] and measured["work"]["layers"]["stem"]["spikes"]
@@ -113,3 +116,38 @@ def test_says_on_which_cores_a_model_fits_and_why_not(segsnn, inspect, capsys):
 
 def test_a_waveform_needs_an_input(segsnn, tmp_path):
     assert "needs --input" in segsnn.refused("inspect", "--waveform", tmp_path / "w.fst")
+
+
+def test_a_model_of_events_is_measured_on_events_simulated_from_the_frames(segsnn, tmp_path):
+    save_model(replace(mixed_model(0, 1), input=EventInput()), tmp_path / "m.safetensors")
+    spikes = {}
+    for name, second in ("still", IMAGE), ("moving", np.roll(IMAGE, 5, 1)):
+        (tmp_path / name).mkdir()
+        for index, image in enumerate([IMAGE, second]):
+            Image.fromarray(image).save(tmp_path / name / f"{index}.png")
+        options = "--input", tmp_path / name, "--device", "golden"
+        report = segsnn("inspect", tmp_path / "m.safetensors", *options)
+        spikes[name] = [layer["spikes"] for layer in report["work"]["layers"].values()]
+    blank = IntegerNetwork(mixed_model(0, 1))(np.zeros_like(IMAGE)).spikes
+    assert report["input"]["kind"] == "events"
+    assert spikes["still"] == list(blank.values()) != spikes["moving"]
+
+
+def test_a_classifier_s_layers_fit_and_work(segsnn, tmp_path, capsys):
+    rng, reads = np.random.default_rng(0), SpikeInput(width=4, height=6)
+    shape = [spiking("a", "", 8, pool=2, reset="subtract"), spiking("end", "a", 3, size=(1, 1))]
+    save_model(model := random_classifier(shape, rng, reads, 8), tmp_path / "m.safetensors")
+    x, y, on, t_us = rng.integers([[4], [6], [2], [256]], size=(4, 60))
+    np.uint8([x, y, on << 7, 0 * x, np.sort(t_us)]).T.tofile(tmp_path / "a.bin")
+    command = "inspect", str(tmp_path / "m.safetensors"), "--input", str(tmp_path / "a.bin")
+    report = segsnn(*command)
+    assert [fit["fits"] for fit in report["cores"].values()] == [False, False, True]
+    assert report["layers"][0].items() >= {"map": [3, 2], "pool": 2, "reset": "subtract"}.items()
+    assert report["memory"]["weight_words"]["used"] == 2 * 32
+    spikes = reads.spikes(reads.counts(x, y, np.sort(t_us), on, 8))
+    rate = IntegerNetwork(model).spike_trains(spikes)["a"].mean()
+    assert report["work"]["layers"]["a"]["firing_rate"] == pytest.approx(rate) and rate > 0
+    assert report["work"]["cycles"] > 8 * 5
+    assert main([*command, "--core", "small"]) == 0
+    output = capsys.readouterr().out
+    assert "no spike input" in output and "1 recordings on golden" in output

@@ -36,16 +36,17 @@ def test_every_obstacle_is_listed_at_once():
     assert all(each in str(refusal.value) for each in found)
 
 
-def test_the_small_core_says_what_it_leaves_out():
-    assert obstacles(classifier(spiking("a", "", 4)), CORES["small"]) == [
-        "this core has no spike input, which medium and full have"
+@pytest.mark.parametrize("core", ["small", "medium"])
+def test_a_core_says_what_it_leaves_out(core):
+    assert obstacles(classifier(spiking("a", "", 4)), CORES[core]) == [
+        "this core has no spike input, which needs the full core"
     ]
     shape = [conv("stem", "", 4, stride=2), conv("scores", "stem", 2)]
     model = random_model(shape, np.random.default_rng(0), 2)
     stem, scores = model.layers
     model = replace(model, layers=(replace(stem, reset="subtract", leak_shift=0), scores))
-    assert not obstacles(model, CORES["medium"])
-    assert "neither subtract nor decay" in obstacles(model, CORES["small"])[0]
+    assert not obstacles(model, CORES["full"])
+    assert "neither subtract nor decay" in obstacles(model, CORES[core])[0]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,9 @@ def test_a_voltage_is_proved_over_all_steps(bias, neurons, reach):
 def test_a_heavy_layer_is_halved_only_where_another_engine_can_take_it():
     model = classifier(spiking("a", "", 32), spiking("b", "a", 32), side=8)
     for engines, parities in (2, [0, 1]), (1, [None]):
-        tasks = Program(model, replace(CORES["medium"], engines_per_cluster=engines)).tasks
+        tasks = Program(
+            model, replace(CORES["full"], clusters=1, engines_per_cluster=engines)
+        ).tasks
         assert [task.parity for task in tasks if task.layer.name == "b"] == parities
 
 
