@@ -40,7 +40,7 @@ def worth_halving(model: Model, tasks: list[Task], limits: Limits) -> set[Task]:
     if not model.classifies or limits.engines == 1:
         return set()
     work, sizes = _expected_work(model, tasks), model.map_sizes()
-    heavy = sum(work.values()) / (2 * limits.engines)
+    heavy = sum(work.values()) / (4 * limits.engines)
     # Regions overlap only within half of the tasks. The input and the upsampler take two.
     used = sum(task.layer.pool for task in tasks) + 2
     most = limits.tasks // 2 if used <= limits.tasks // 2 else limits.tasks
