@@ -24,6 +24,7 @@ def task_entry(
     layer, readout = task.layer, task.layer.threshold is None
     steps_in_a_column = 1 if model.classifies else model.time_steps
     dilation = max(reach(layer), 1)
+    first_row, rows_per_job = task.rows_written
     geometry = {
         "last_time": steps_in_a_column - 1,
         "block": task.block,
@@ -35,57 +36,55 @@ def task_entry(
         "readout": readout,
         "leak_shift": 0 if readout else layer.leak_shift,
     }
-    options: Fields = {} if readout else {"subtracts": layer.subtracts, "decay": layer.decay}
-    fields: Fields = {"geometry": geometry, "options": options}
-    fields["last_row"] = (
-        len(range(task.rows_written[0], sizes[layer.name][0], task.rows_written[1])) - 1
-    )
-
+    fields: Fields = {
+        "geometry": geometry,
+        "options": {} if readout else {"subtracts": layer.subtracts, "decay": layer.decay},
+        "last_row": (sizes[layer.name][0] - 1 - first_row) // rows_per_job,
+    }
     if not readout:
-        sink = rings[layer.name]
-        first_row, rows_per_job = task.rows_written
-        own_slots = sink.slots_of(layer.name)[task.group :: sink.groups]
-        first_line, geometry["first_bank"] = divmod(
-            own_slots[(task.parity or 0) % layer.pool], limits.banks
-        )
-        geometry |= _move(1 if layer.name == INPUT else sink.slots // layer.pool, limits)
-        base = sink.base + first_row * sink.pitch + first_line
-        fields["sink"] = _walk_round(sink, rows_per_job) | {"base": base}
-        if model.classifies:
-            options["spare_column"] = _move(sink.slots, limits)
-
+        _add_sink(fields, task, rings[layer.name], limits)
     if layer.sources or model.classifies:  # the input's task walks the ring that it fills
-        source = rings[layer.inputs[0]]
-        in_rows, columns = sizes[layer.inputs[0]]
-        bits = [1 << slot for name in layer.inputs for slot in source.slots_of(name)]
-        first_row, rows_per_job = task.rows_read
-        geometry |= {
-            "columns": columns,
-            "last_slot": source.slots - 1,
-            "last_group": source.groups - 1,
-            "pause": _pause(task, model, columns),
-        }
-        fields |= {
-            "source": _walk_round(source, rows_per_job),
-            "reach": reach(layer) * source.pitch % source.lines,
-            "in_rows": in_rows,
-            "slot_masks": [sum(share) for share in deal_slots(layer.kernel, bits)],
-            "first_row": first_row,
-            "alternate_rows": task.parity is not None,
-            "first_offset": first_row * source.pitch % source.lines,
-        }
-
+        rows, columns = sizes[layer.inputs[0]]
+        _add_source(fields, task, rings[layer.inputs[0]])
+        geometry |= {"columns": columns, "pause": _pause(task, model, columns)}
+        fields["in_rows"] = rows
     if model.classifies:
         last_centre = layer.origin[1] + layer.stride * (sizes[layer.name][1] * layer.pool - 1)
-        options |= {
+        fields["options"] |= {
             "sweeps": 1,
             "last_sweep": model.time_steps - 1,
+            "spare_column": _move(0 if readout else rings[layer.name].slots, limits),
             "first_column": layer.origin[1],
             "cropped": geometry["columns"] - 1 - last_centre,
             "fine_bias": layer.fine_bias,
             "bias_once": layer.bias_once,
         }
-    return fields | {"extended": any(options.values())}
+    return fields | {"extended": any(fields["options"].values())}
+
+
+def _add_sink(fields: Fields, task: Task, ring: Ring, limits: Limits) -> None:
+    layer, (first_row, rows_per_job) = task.layer, task.rows_written
+    row_in_pool = (task.parity or 0) % layer.pool
+    slot = ring.slots_of(layer.name)[row_in_pool * ring.groups + task.group]
+    first_line, first_bank = divmod(slot, limits.banks)
+    words_apart = 1 if layer.name == INPUT else ring.slots // layer.pool
+    fields["geometry"] |= {"first_bank": first_bank, **_move(words_apart, limits)}
+    base = ring.base + first_row * ring.pitch + first_line
+    fields["sink"] = _walk_round(ring, rows_per_job) | {"base": base}
+
+
+def _add_source(fields: Fields, task: Task, ring: Ring) -> None:
+    layer, (first_row, rows_per_job) = task.layer, task.rows_read
+    bits = [1 << slot for name in layer.inputs for slot in ring.slots_of(name)]
+    fields["geometry"] |= {"last_slot": ring.slots - 1, "last_group": ring.groups - 1}
+    fields |= {
+        "source": _walk_round(ring, rows_per_job),
+        "reach": reach(layer) * ring.pitch % ring.lines,
+        "slot_masks": [sum(share) for share in deal_slots(layer.kernel, bits)],
+        "first_row": first_row,
+        "alternate_rows": task.parity is not None,
+        "first_offset": first_row * ring.pitch % ring.lines,
+    }
 
 
 def _pause(task: Task, model: Model, columns: int) -> int:

@@ -62,7 +62,13 @@ def assert_classifies_as_golden(pipe, model, recordings=3):
 
 def assert_all_fire(model, results):
     assert all(results[0].spikes[layer.name] > 0 for layer in model.layers[:-1])
-    assert results[0].spikes != results[1].spikes
+    first, second = ((each.spikes, each.scores.tolist()) for each in results[:2])
+    assert first != second
+
+
+def every_layer_fires(model):
+    spikes = random_spikes(np.random.default_rng(0), model.input, model.time_steps)
+    return all(train.any() for train in IntegerNetwork(model).spike_trains(spikes).values())
 
 
 def pooling_classifier(steps, **neurons):
@@ -124,9 +130,7 @@ def test_random_classifiers(bench, seed):
     rng, steps = np.random.default_rng(seed), [32, 5, 17, 1, MAX_SWEEPS][seed % 5]
     shapes = (random_classifier_shape(rng, bench.limits.lanes) for _ in range(40))
     models = (random_classifier(shape, rng, reads, steps) for reads, shape in shapes)
-    model = next(model for model in models if not obstacles(model, bench.limits))
-    results = assert_classifies_as_golden(bench.pipe, model)
-    assert sum(results[0].spikes.values()) > 0
+    bench.check(next(m for m in models if not obstacles(m, bench.limits) and every_layer_fires(m)))
 
 
 @pytest.mark.parametrize("columns", [SWEEP_NEURONS // 2, SWEEP_NEURONS // 2 + 1, SWEEP_NEURONS])

@@ -7,7 +7,8 @@ import pytest
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.inputs import SpikeInput
-from segsnn.hw.limits import CORES
+from segsnn.hw.limits import CORES, Limits
+from segsnn.hw.program import TASK_STRIDE, task_layout
 from segsnn.sw.compiler import Program, check_model, obstacles
 from tests.networks import conv, random_classifier, random_model, spiking
 
@@ -86,3 +87,11 @@ def test_a_classifier_takes_nothing_but_its_spikes():
         program.spike_words(np.full((2, 2, 2, 2), 2, np.uint8))
     with pytest.raises(InputError, match="reads spikes, and was given an image"):
         program.region_commands(16, 16)
+
+
+@pytest.mark.parametrize(("clusters", "engines"), [(1, 1), (1, 2), (2, 2)])
+def test_a_task_s_entry_fits_its_words_with_the_deepest_spike_memory(clusters, engines):
+    lines = 8192 // (clusters * engines)
+    limits = Limits(clusters=clusters, engines_per_cluster=engines, ring_lines=lines)
+    for size in limits, replace(limits, lanes=8, stem_channels=8, stem_multipliers=9):
+        assert task_layout(size).size <= 32 * TASK_STRIDE
