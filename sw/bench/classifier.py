@@ -76,7 +76,9 @@ def _on_cpu(graph: Path, model: Model, files: Sequence[Path]) -> Iterator[Row]:
     for name, make in {"sinabs": _sinabs, "snnTorch": _snntorch}.items():
         try:
             for batch in (size for size in BATCHES if size <= len(files)):
-                rate = _time(make(graph, batch), counts[: len(files) // batch * batch].split(batch))
+                rate = _time(
+                    make(graph, batch), torch.split(counts[: len(files) // batch * batch], batch)
+                )
                 yield {"runtime": name, "batch": batch, "recordings_per_s": rate}
         except ImportError as error:
             yield {"runtime": name, "skipped": str(error)}
@@ -94,7 +96,7 @@ def _rate(count: int, start: float) -> float:
 
 
 def _sinabs(graph: Path, batch: int) -> Peer:
-    import sinabs
+    import sinabs  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
     network = _sequential(graph, partial(sinabs.layers.IAFSqueeze, batch_size=batch))
 
@@ -106,7 +108,7 @@ def _sinabs(graph: Path, batch: int) -> Peer:
 
 
 def _snntorch(graph: Path, batch: int) -> Peer:
-    import snntorch
+    import snntorch  # type: ignore[import-untyped]
 
     network = _sequential(graph, partial(snntorch.Leaky, beta=1.0, init_hidden=True))
 
@@ -129,11 +131,11 @@ def _sequential(graph: Path, neurons: Callable[[], nn.Module]) -> nn.Sequential:
     while not isinstance(node := file.nodes[name], nir.Output):
         module: nn.Module
         if isinstance(node, nir.Conv2d):
-            outputs, inputs, *kernel = node.weight.shape
-            geometry: Any = map(tuple, (kernel, node.stride, node.padding))
-            module = nn.Conv2d(inputs, outputs, *geometry, bias=False)
+            outputs, inputs, kernel, _ = node.weight.shape
+            stride, padding = int(np.max(node.stride)), int(np.max(node.padding))
+            module = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
         elif isinstance(node, nir.Affine | nir.Linear):
-            module = nn.Linear(*node.weight.shape[::-1], bias=False)
+            module = nn.Linear(node.weight.shape[1], len(node.weight), bias=False)
         elif isinstance(node, nir.SumPool2d):
             module = nn.AvgPool2d(int(np.max(node.kernel_size)), divisor_override=1)
         else:

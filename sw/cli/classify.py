@@ -105,7 +105,7 @@ def _chosen(args: argparse.Namespace, files: list[Path]) -> list[Path]:
         raise InputError(f"this model classifies whole recordings, and has no use for {flags}")
     if not (chosen := files[args.frames]):
         raise InputError(f"--frames selects none of the {len(files)} recordings")
-    return chosen
+    return list(chosen)
 
 
 def _classify(

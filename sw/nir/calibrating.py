@@ -91,7 +91,7 @@ class _Fit:
     def _spiking(self, kind: Layer, most: int) -> tuple[float, Numbers]:
         """Its error, and the stage."""
         stage, decay = self._stage, float(self._stage.neurons.decay.mean())
-        level = stage.neurons.threshold * self.worth  # type: ignore[operator]
+        level = np.asarray(stage.neurons.threshold) * self.worth
         memory = _memory(min(decay, _LONGEST_MEMORY), self._steps)
         weight, moments = self._regression(kind, memory, memory @ self._currents.flatten(1))
         reach = np.maximum(np.abs(weight[:, -1]), np.abs(level))
@@ -181,7 +181,7 @@ def _memory(decay: float, steps: int) -> Tensor:
 
 def _squares(memory: Tensor, difference: Tensor) -> Floats:
     """By channel, of [T, channels, places] as `memory` holds it."""
-    held = (memory @ difference.flatten(1)).unflatten(1, difference.shape[1:])
+    held = torch.tensordot(memory, difference, 1)
     return np.asarray(held.square().sum((0, 2)), np.float64)
 
 
@@ -197,12 +197,12 @@ def _pooled(stage: Stage, spikes: Tensor) -> Tensor:
     rows, columns = pooled_size(stage) * stage.pool
     inputs = spikes[..., :rows, :columns].float()
     sums = F.avg_pool2d(inputs.flatten(0, 1), stage.pool, divisor_override=1)
-    return sums.unflatten(0, inputs.shape[:2])  # type: ignore[no-any-return]
+    return torch.unflatten(sums, 0, inputs.shape[:2])
 
 
 def _windows(stage: Stage, spikes: Tensor) -> Tensor:
     """What the stage reads at seeded places: [T, weights of a channel, places]."""
-    node, batches = stage.convolution, spikes.split(BATCH, 1)
+    node, batches = stage.convolution, torch.split(spikes, BATCH, 1)
     rng, (top, left), found = np.random.default_rng(0), node.padding, []
     for batch in batches:
         padded = F.pad(_pooled(stage, batch), (left, left, top, top))
@@ -217,7 +217,7 @@ def _windows(stage: Stage, spikes: Tensor) -> Tensor:
 
 def _currents(stage: Stage, spikes: Tensor) -> Iterator[Tensor]:
     rows, columns = stage.size
-    for batch in spikes.split(BATCH, 1):
+    for batch in torch.split(spikes, BATCH, 1):
         yield convolve(_pooled(stage, batch), stage.convolution)[..., :rows, :columns]
 
 

@@ -1,5 +1,6 @@
 """A classifier's graph as a chain of stages, each one convolution of any shape and its neurons."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from segsnn.sw.nir.obstacles import Obstacles
 from segsnn.sw.nir.taps import bias_after, compose, taps_of
 
 MAX_WEIGHTS = 4_000_000  # of a stage: far more than a core holds, and few enough to work with
+POOL_SUFFIX = ".pool"
+_JUST_UNDER_ONE = 1 - 1e-5  # neurons fire only above their threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,7 @@ class Stage:
     convolution: Convolution  # with no groups and no dilation
     size: Pair  # of the neurons, which may be fewer than the convolution has room for
     neurons: Neurons
+    rate: float = 0.05  # the share of its inputs that fire in a step; typical, until it is measured
 
     @property
     def channels(self) -> int:
@@ -63,6 +67,30 @@ def stages_of(graph: Graph, obstacles: Obstacles) -> list[Stage]:
     if len(stages) == 1:  # the core's scores come from a layer of spikes
         obstacles.add("it has no layer of spiking neurons before its scores")
     return _trimmed(stages)
+
+
+def copying_stage(reader: Stage, name: str, pool: int = 1) -> Stage:
+    """Passes on what `reader` reads, as many spikes as each square of `pool` has."""
+    ones = np.ones(reader.given.channels)
+    copy = Convolution(np.diag(ones)[..., None, None], 0 * ones)
+    rows, columns = (side // pool for side in reader.given.size or (0, 0))
+    counting = Neurons(ones, ones, ones * _JUST_UNDER_ONE, ones, several=True)
+    return Stage(name, reader.given, pool, copy, (rows, columns), counting, reader.rate)
+
+
+def with_spiking_pools(stages: list[Stage]) -> Iterator[list[Stage]]:
+    """`stages`, then the same with ever more of its pools as stages of their own, the last first.
+
+    A map of pooled spikes is a fraction of the size. But the core fires once a step, so it then
+    passes a count on over several.
+    """
+    yield stages
+    for index in range(len(stages) - 1, 0, -1):
+        if (reader := stages[index]).pool > 1:
+            pool = copying_stage(reader, f"{stages[index - 1].name}{POOL_SUFFIX}", reader.pool)
+            given, rate = reader.given._replace(size=pool.size), reader.rate * reader.pool
+            pooled = replace(reader, given=given, pool=1, rate=rate)
+            yield (stages := [*stages[:index], pool, pooled, *stages[index + 1 :]])
 
 
 def _stage(
@@ -125,7 +153,7 @@ def _trimmed(stages: list[Stage]) -> list[Stage]:
 
 
 def pooled_size(stage: Stage) -> Sides:
-    return np.asarray(stage.given.size) // stage.pool
+    return np.floor_divide(np.asarray(stage.given.size, np.int64), stage.pool)
 
 
 def last_read(stage: Stage) -> Sides:

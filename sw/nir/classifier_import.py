@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,13 @@ from segsnn.sw.classifying.recordings import class_ids, open_labelled, read_coun
 from segsnn.sw.compiler import obstacles as core_obstacles
 from segsnn.sw.compiler.ranges import prove_ranges
 from segsnn.sw.datasets.class_list import display_colours
-from segsnn.sw.nir.chain import Stage, stages_of
+from segsnn.sw.nir.chain import POOL_SUFFIX, Stage, stages_of, with_spiking_pools
 from segsnn.sw.nir.choices import EVENT_INPUTS, MIN_AGREEMENT
 from segsnn.sw.nir.core_neurons import leak_notes
 from segsnn.sw.nir.files import NirFile, blaming, read_nir
 from segsnn.sw.nir.graph import Graph, discretise
 from segsnn.sw.nir.obstacles import Obstacles
-from segsnn.sw.nir.planning import TYPICAL_RATE, Numbers, Plan, plans
+from segsnn.sw.nir.planning import Numbers, Plan, plans
 from segsnn.sw.nir.settings import (
     DisagreementError,
     Original,
@@ -79,19 +80,23 @@ def import_classifier(
         graphs = [_graph(file, each) for each in _readings(graph.original)]
         graph, rates = best_reading(graphs, counts, [labels[each] for each in fitted])
         stages = stages_of(graph, Obstacles())
-        rates = rates[: len(stages)]
+        stages = [replace(each, rate=rate) for each, rate in zip(stages, rates, strict=False)]
         inputs = _inputs(graph, stages[0], sensor, counts)
-        plan = _fitting_plan(stages, inputs, rates, graph, limits, Obstacles())
+        plan = _fitting_plan(stages, inputs, graph, limits, Obstacles())
         numbers = calibrate(
-            stages,
+            plan.stages,
             as_read(graph, counts),
             as_read(graph, _as_sent(plan.input, counts)),
             lambda numbers: prove_ranges(_model(plan, numbers, graph)),
         )
         model = _model(plan, numbers, graph)
         agreement = compare(graph, model, unseen_counts, [labels[each] for each in unseen])
-    kinds = [(each.neurons, stage.neurons) for each, stage in zip(numbers, stages, strict=True)]
+    kinds = [
+        (each.neurons, stage.neurons) for each, stage in zip(numbers, plan.stages, strict=True)
+    ]
     notes = leak_notes(kinds, original.steps) + agreement.notes()
+    if pools := [stage.name for stage in plan.stages if stage.name.endswith(POOL_SUFFIX)]:
+        notes.append(f"to fit the core, {pools} pass on at most one spike a step, and owe the rest")
     if unseen == fitted:
         notes.append("the agreement is measured on the recordings that the rounding was fitted to")
     provenance = {
@@ -132,28 +137,26 @@ def _checked(file: NirFile, original: Original, limits: Limits) -> tuple[Graph, 
     if len(stages) > 1 and stages[-1].size == (1, 1):
         stand_ins = display_colours(dict.fromkeys(map(str, range(scores)), ()))
         known = replace(original, time_steps=original.time_steps or 1, classes=stand_ins)
-        rates = [TYPICAL_RATE] * len(stages)
-        _fitting_plan(stages, [sensor], rates, replace(graph, original=known), limits, obstacles)
+        _fitting_plan(stages, [sensor], replace(graph, original=known), limits, obstacles)
     obstacles.refuse_any()
     return graph, sensor
 
 
 def _fitting_plan(
-    stages: Sequence[Stage],
+    stages: list[Stage],
     inputs: Sequence[SpikeInput],
-    rates: Sequence[float],
     graph: Graph,
     limits: Limits,
     obstacles: Obstacles,
 ) -> Plan:
-    """The fastest that fits, with the first of `inputs` for which any does.
+    """The fastest that fits, with the fewest spiking pools and then the first of `inputs`.
 
     If none does, raises the refusal of `obstacles` with those of the smallest.
     """
     causes = []
-    for reads in inputs:
+    for chain, reads in product(with_spiking_pools(stages), inputs):
         try:
-            found = plans(stages, reads, rates, limits)
+            found = plans(chain, reads, limits)
             smallest = min(found, key=lambda plan: (plan.cost.blocks, plan.cost.tasks))
             for plan in [plan for plan in found if plan.cost.may_fit(limits)] + [smallest]:
                 if not (causes := core_obstacles(_model(plan, [], graph), limits)):

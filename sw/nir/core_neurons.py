@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segsnn.golden.arithmetic import Integers, fire
 from segsnn.golden.model import LEAK_SHIFTS, Layer, decay_factor, nearest_decay
@@ -44,7 +45,7 @@ def leak_notes(pairs: Iterable[tuple[Layer, Neurons]], time_steps: int) -> list[
     return [f"in {', '.join(names)} {what}" for what, names in differing.items()]
 
 
-def core_spikes(layer: Layer, sums: Integers, bias: Floats, threshold: Floats) -> Integers:
+def core_spikes(layer: Layer, sums: Integers, bias: NDArray, threshold: NDArray) -> Integers:
     """Of `layer`'s kind of neuron, for weighted sums [T, channels, ...]."""
     along_channels = -1, *[1] * (sums.ndim - 2)
     currents = layer.unit * np.asarray(sums, np.int64)

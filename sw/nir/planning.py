@@ -13,11 +13,10 @@ from segsnn.golden.model import Layer
 from segsnn.hw.limits import KERNEL, MAX_SLOTS, SWEEP_NEURONS, Limits
 from segsnn.sw.compiler.placement import usable_blocks
 from segsnn.sw.compiler.sizes import ceil_div
-from segsnn.sw.nir.chain import Stage, pooled_size
+from segsnn.sw.nir.chain import Stage, copying_stage, pooled_size
 from segsnn.sw.nir.nodes import Floats
-from segsnn.sw.nir.regrouping import Layout, Placement, layers_of, placements, relay_before
+from segsnn.sw.nir.regrouping import Layout, Placement, layers_of, placements
 
-TYPICAL_RATE = 0.05  # spikes of a neuron in a step, where none has been measured
 _BUSIEST = 1.3  # the spikes of a step's busiest scanner, over those of the average one
 
 
@@ -45,9 +44,13 @@ class Plan:
     placements: tuple[Placement, ...]
     cost: Cost
 
+    @property
+    def stages(self) -> list[Stage]:
+        return [each.stage for each in self.placements if not each.is_relay]
+
     def layers(self, numbers: Sequence[Numbers]) -> tuple[Layer, ...]:
         """With `numbers` for the first stages, and zeros for the rest."""
-        given, layers, sources = iter(numbers), [], list[str]()
+        given, layers, sources = iter(numbers), list[Layer](), list[str]()
         for placement in self.placements:
             stage = placement.stage
             if placement.is_relay:
@@ -72,28 +75,26 @@ def blank_neurons(stage: Stage) -> Layer:
     )
 
 
-def plans(
-    stages: Sequence[Stage], reads: SpikeInput, rates: Sequence[float], limits: Limits
-) -> list[Plan]:
+def plans(stages: Sequence[Stage], reads: SpikeInput, limits: Limits) -> list[Plan]:
     """The fastest first, without those that another beats in every cost.
 
-    `rates` are those of what each stage reads. Raises `InputError` if a stage has no layout.
+    Raises `InputError` if a stage has no layout.
     """
     found = {}
     for regrouped, layout in _inputs(stages[0], reads, limits):
         words = _row_words(layout, limits)  # which the core takes in at one a cycle
         found[layout] = [Plan(regrouped, (), Cost(words * layout.grid[0], 0, 0, words))]
-    for index, (stage, rate) in enumerate(zip(stages, rates, strict=True)):
+    for index, stage in enumerate(stages):
         relayed, depth = found, 0
         while index and relayed:
             depth += 1
-            relay = relay_before(stage, f"{stages[index - 1].name}.relay{depth}")
+            relay = copying_stage(stage, f"{stages[index - 1].name}.relay{depth}")
             whole = {layout: each for layout, each in relayed.items() if layout.part_count == 1}
-            relayed = _extend(whole, relay, stage.pool, rate, limits, is_relay=True)
+            relayed = _extend(whole, relay, stage.pool, limits, is_relay=True)
             for layout, more in relayed.items():
                 found[layout] = _undominated(found.get(layout, []) + more)
         next_pool = stages[index + 1].pool if index + 1 < len(stages) else 1
-        if not (found := _extend(found, stage, next_pool, rate, limits, is_relay=False)):
+        if not (found := _extend(found, stage, next_pool, limits, is_relay=False)):
             raise InputError(_why_no_layout(stage, limits))
     return _undominated([plan for each in found.values() for plan in each])
 
@@ -113,7 +114,6 @@ def _extend(
     found: dict[Layout, list[Plan]],
     stage: Stage,
     next_pool: int,
-    rate: float,
     limits: Limits,
     *,
     is_relay: bool,
@@ -124,7 +124,7 @@ def _extend(
         for placement in placements(stage, layout, next_pool, is_relay=is_relay):
             is_narrow = placement.neurons.grid[1] <= SWEEP_NEURONS
             if is_narrow and _slots(placement.writes, limits) <= MAX_SLOTS:
-                added = _cost(placement, rate, limits)
+                added = _cost(placement, limits)
                 for plan in earlier:
                     cost = Cost(*(a + b for a, b in zip(plan.cost, added, strict=True)))  # type: ignore[arg-type]
                     longer[placement.writes].append(
@@ -149,10 +149,10 @@ def _row_words(layout: Layout, limits: Limits) -> int:
     return (layout.grid[1] + 1) * _slots(layout, limits)
 
 
-def _cost(placement: Placement, rate: float, limits: Limits) -> Cost:
+def _cost(placement: Placement, limits: Limits) -> Cost:
     reads, neurons = placement.reads, placement.neurons
     tasks, slots = _slots(neurons, limits), _slots(reads, limits)
-    spikes = rate * reads.part_channels * reads.part_count
+    spikes = placement.stage.rate * reads.part_channels * reads.part_count
     if placement.kernel == 1:
         slots, spikes = ceil_div(slots, KERNEL), spikes / min(slots, KERNEL)
     job = (reads.grid[1] + 1) * float(np.hypot(slots, _BUSIEST * spikes))

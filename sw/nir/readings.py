@@ -77,7 +77,7 @@ def compare(
 
 def _run(graph: Graph, counts: NDArray[np.uint8]) -> _Run:
     classes, rates = [], dict[str, float]()
-    for batch in as_read(graph, counts).split(BATCH, 1):
+    for batch in torch.split(as_read(graph, counts), BATCH, 1):
         for name, output in node_outputs(graph, batch.float()):
             if isinstance(node := graph.nodes[name], Neurons) and node.threshold is not None:
                 share = int(output.count_nonzero()) / output[:, 0].numel() / len(counts)

@@ -13,7 +13,7 @@ import numpy as np
 from segsnn.golden.model import STRIDES, Layer
 from segsnn.sw.compiler.sizes import ceil_div
 from segsnn.sw.nir.chain import Stage, last_read, pooled_size
-from segsnn.sw.nir.nodes import Convolution, Floats, Neurons, Pair, Shape
+from segsnn.sw.nir.nodes import Floats, Pair
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,6 @@ def placements(
         for writes in _with_parts(Layout(cell, extent, grid, stage.channels, clean), next_pool):
             if stride == 1 or not writes.pooled:  # the core cannot do both
                 yield Placement(stage, reads, writes, kernel, stride, (top, left), is_relay)
-
-
-def relay_before(stage: Stage, name: str) -> Stage:
-    """A stage that copies the spikes which `stage` reads. It can write them in larger cells."""
-    ones = np.ones(stage.given.channels)
-    copy = Convolution(np.diag(ones)[..., None, None], 0 * ones)
-    rows, columns = stage.given.size or (1, 1)
-    given = Shape(stage.given.channels, (rows, columns))
-    return Stage(name, given, 1, copy, (rows, columns), Neurons(ones, ones, ones / 2))
 
 
 def _with_parts(layout: Layout, pool: int) -> Iterator[Layout]:

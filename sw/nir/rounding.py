@@ -23,7 +23,7 @@ def is_whole(values: Floats) -> NDArray[np.bool]:
 
 def trial_steps(largest: ArrayLike, most: int) -> Floats:
     """[trial, out]: steps at which each output's `largest` weight is near `most`, or clipped."""
-    return np.outer(_CLIPPINGS, largest) / most
+    return np.outer(_CLIPPINGS, np.asarray(largest, np.float64)) / most
 
 
 def dividing(threshold: Floats, steps: Floats) -> Floats:

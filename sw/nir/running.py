@@ -48,7 +48,7 @@ def convolve(inputs: Tensor, node: Convolution) -> Tensor:
     """For inputs [T, batch, channels, rows, columns]."""
     geometry = node.stride, node.padding, node.dilation, node.groups
     outputs = F.conv2d(inputs.flatten(0, 1), tensor(node.weight), tensor(node.bias), *geometry)
-    return outputs.unflatten(0, inputs.shape[:2])  # type: ignore[no-any-return]
+    return torch.unflatten(outputs, 0, inputs.shape[:2])
 
 
 def node_outputs(graph: Graph, inputs: Tensor) -> Iterator[tuple[str, Tensor]]:

@@ -85,22 +85,24 @@ def save_snntorch(layers, path, shape=(2, SIDE, SIDE)):
 
 
 def test_snntorch_s_convolutional_tutorial_with_a_beta_of_nine_tenths(samples, tmp_path):
+    """With one pool before its neurons, and one after them, whose map is too large as it is."""
     torch.manual_seed(0)
     network = nn.Sequential(
         *(nn.Conv2d(2, 12, 5), nn.AvgPool2d(2), leaky(12, 15, 15)),
-        *(nn.Conv2d(12, 32, 5), nn.AvgPool2d(2), leaky(32, 5, 5)),
+        *(nn.Conv2d(12, 32, 5), leaky(32, 11, 11), nn.AvgPool2d(2)),
         *(nn.Flatten(), nn.Linear(800, 3), leaky(3)),
     )
 
     def forward(counts):
-        for module in network[2::3]:
-            module.reset_mem()
+        for place in 2, 4, 8:
+            network[place].reset_mem()
         return sum(map(network, counts))
 
     train(network, forward, 0.005)
     path = save_snntorch(network, tmp_path / "n.nir")
     imported = assert_same_classes(path, samples, forward, SETTINGS)
-    assert imported.notes == [] and imported.original.framework == "snntorch"
+    (note,) = imported.notes
+    assert "['4.pool']" in note and imported.original.framework == "snntorch"
 
 
 def test_snntorch_s_dense_tutorial_is_refused_for_its_size(samples, tmp_path):

@@ -84,7 +84,7 @@ def test_every_layout_is_exact(tmp_path, any_plans):
         *_, (_, scores) = node_outputs(graph, torch.tensor(counts).float()[:, None])
         wanted = scores.sum(0).ravel().tolist()
         lively += any(wanted)
-        for plan in planning.plans(stages, reads, [0.1] * len(stages), Limits()):
+        for plan in planning.plans(stages, reads, Limits()):
             model = Model(
                 layers=plan.layers([exact_numbers(stage) for stage in stages]),
                 classes=("a", "b", "c"),
