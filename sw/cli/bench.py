@@ -109,7 +109,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         machine = report.describe_machine()
         preface = "Frames are {}x{}. ".format(*args.size)
         preface += "" if args.device else "Nothing ran on a physical board. "
-        preface += "" if setup.paths else "No data was given, so all input is generated. "
+        preface += (
+            "" if setup.paths or setup.data else "No data was given, so all input is generated. "
+        )
         print(preface := f"{preface}The machine is {machine}.", end="\n\n")
         for name in sections:
             if name in LINUX_ONLY and sys.platform != "linux":
@@ -129,7 +131,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         (curve,) = (table.rows for table in tables if table.name == "spikes")
         plot_cycles(curve, args.out / report.PLOT)
     return {
-        "generated": not setup.paths,
+        "generated": not (setup.paths or setup.data),
         "size": args.size,
         "machine": machine,
         "seconds": seconds,
@@ -150,6 +152,7 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
     width, height = args.size
     check_frame_size(width, height, "--size")
     data = args.data or (None if args.input else os.environ.get("SEGSNN_DATA"))
+    reads_frames = args.sections != ["classifier"]
     core = args.core or DEFAULT_CORE
     others = (name for name in SHIPPED if name not in (DEFAULT_MODEL, EVENT_MODEL))
     setup = Setup(
@@ -157,7 +160,7 @@ def _set_up(args: argparse.Namespace, scratch: Path) -> Any:
         core=core,
         cores={name: CORES[name] for name in ([args.core] if args.core else reversed(CORES))},
         bit_depth=args.bit_depth,
-        paths=[*args.input, *(data_inputs(Path(data)) if data else [])],
+        paths=[*args.input, *(data_inputs(Path(data)) if data and reads_frames else [])],
         data=Path(data) if data else None,
         size=args.size,
         count=args.count,

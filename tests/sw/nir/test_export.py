@@ -6,6 +6,7 @@ import pytest
 import torch
 from snntorch.import_nir import import_from_nir
 
+from segsnn.golden.inputs import EventInput
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model_file import save_model
 from segsnn.sw.frames import size_of
@@ -15,6 +16,7 @@ from segsnn.sw.nir.importer import import_nir
 from segsnn.sw.readers.recording import open_recordings
 from tests.golden.test_integer import mixed_model
 from tests.networks import SHAPES, STEM, conv, random_model, random_shape, scene
+from tests.sw.helpers import small_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:nirtorch:DeprecationWarning")
 
@@ -130,3 +132,10 @@ def test_the_command_overwrites_nothing(tmp_path, segsnn):
     assert model.read_bytes() == before
     assert segsnn("export-nir", "drive", "--out", tmp_path / "d.nir", "--size", "32x32")["nodes"]
     assert "--size" in segsnn.refused("export-nir", "--out", tmp_path / "x", "--size", "9999x9999")
+
+
+def test_a_model_of_events_comes_back_as_one(tmp_path):
+    model = replace(small_model(), input=EventInput(3))
+    export_nir(model, tmp_path / "n.nir", size=(48, 32))
+    image = scene(np.random.default_rng(0), 48, 32)
+    assert import_nir(tmp_path / "n.nir", [image]).model.input == EventInput(3)
