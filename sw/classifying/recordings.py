@@ -70,16 +70,13 @@ def find_recordings(path: Path) -> list[Path]:
     return [file for file in files if file.suffix.lower() in wanted]
 
 
-def holds_nmnist(path: Path) -> bool:
-    """Whether it is a `.bin` file, or a folder whose first files, at some depth, all are."""
-    for _ in range(_DEPTH + 1):
-        if not path.is_dir():
-            break
-        entries = [each for each in list_folder(path) if each.suffix.lower() not in (*_TEXT, ".md")]
-        if not entries or len({each.suffix.lower() for each in entries}) > 1:
-            return False
-        path = entries[0]
-    return path.suffix.lower() == nmnist.SUFFIX and path.is_file()
+def holds_nmnist(path: Path, depth: int = _DEPTH) -> bool:
+    """Whether it is a `.bin` file, or a folder with those alone, but for notes."""
+    if not path.is_dir():
+        return path.suffix.lower() == nmnist.SUFFIX and path.is_file()
+    entries = list_folder(path) if depth >= 0 else []
+    data = [each for each in entries if each.suffix.lower() not in (*_TEXT, ".md")]
+    return bool(data) and all(holds_nmnist(each, depth - 1) for each in data)
 
 
 def open_labelled(folder: Path, splits: tuple[str, ...]) -> Labelled:

@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.inputs import SpikeInput
+from segsnn.golden.inputs import MAX_SPIKE_SIDE, SpikeInput
 from segsnn.golden.model import Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.classifying.recordings import class_ids, open_labelled, read_counts
 from segsnn.sw.compiler import obstacles as core_obstacles
 from segsnn.sw.compiler.ranges import prove_ranges
+from segsnn.sw.compiler.sizes import ceil_div
 from segsnn.sw.datasets.class_list import display_colours
 from segsnn.sw.nir.chain import POOL_SUFFIX, Stage, stages_of, with_spiking_pools
 from segsnn.sw.nir.choices import EVENT_INPUTS, MIN_AGREEMENT
-from segsnn.sw.nir.core_neurons import leak_notes
+from segsnn.sw.nir.core_neurons import neuron_notes
 from segsnn.sw.nir.files import NirFile, blaming, read_nir
 from segsnn.sw.nir.graph import Graph, discretise
 from segsnn.sw.nir.obstacles import Obstacles
@@ -94,7 +95,7 @@ def import_classifier(
     kinds = [
         (each.neurons, stage.neurons) for each, stage in zip(numbers, plan.stages, strict=True)
     ]
-    notes = leak_notes(kinds, original.steps) + agreement.notes()
+    notes = neuron_notes(kinds, original.steps) + agreement.notes()
     if pools := [stage.name for stage in plan.stages if stage.name.endswith(POOL_SUFFIX)]:
         notes.append(f"to fit the core, {pools} pass on at most one spike a step, and owe the rest")
     if unseen == fitted:
@@ -127,7 +128,7 @@ def _checked(file: NirFile, original: Original, limits: Limits) -> tuple[Graph, 
     stages = stages_of(graph, obstacles)
     polarities, size = graph.shapes[graph.input]
     height, width = size or (0, 0)
-    cell = -(-max(height, width) // 16)  # any that keeps the map within a `SpikeInput`'s limits
+    cell = ceil_div(max(height, width), MAX_SPIKE_SIDE)  # until a plan chooses one
     sensor = SpikeInput(
         width=width, height=height, polarities=polarities, step_us=original.step_us or 0, cell=cell
     )

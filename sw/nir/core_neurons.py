@@ -14,7 +14,12 @@ _NEAR = 0.01  # leaks that differ by less are not worth a note
 
 
 def with_neurons(
-    layer: Layer, neurons: Neurons, time_steps: int, *, reads_pixels: bool = False
+    layer: Layer,
+    neurons: Neurons,
+    time_steps: int,
+    *,
+    may_subtract: bool = True,
+    may_decay: bool = True,
 ) -> Layer:
     """`layer` with the leak and the reset nearest these. In one time step, neither matters."""
     kept = float(neurons.decay.mean())
@@ -22,8 +27,8 @@ def with_neurons(
     plain = replace(layer, leak_shift=shift, decay=0, reset="zero")
     if neurons.threshold is None or time_steps == 1:
         return plain
-    finer = replace(plain, leak_shift=0, decay=0 if reads_pixels else nearest_decay(kept))
-    if neurons.subtracted is not None:
+    finer = replace(plain, leak_shift=0, decay=nearest_decay(kept) if may_decay else 0)
+    if neurons.subtracted is not None and may_subtract:
         return replace(finer, reset="subtract")
     return min(plain, finer, key=lambda each: round(abs(kept_share(each) - kept), 6))
 
@@ -33,14 +38,17 @@ def kept_share(layer: Layer) -> float:
     return 1 if layer.threshold is None else decay_factor(layer.decay) * 0.5**layer.leak_shift
 
 
-def leak_notes(pairs: Iterable[tuple[Layer, Neurons]], time_steps: int) -> list[str]:
-    """Where a layer's leak is not that of its neurons in the graph."""
+def neuron_notes(pairs: Iterable[tuple[Layer, Neurons]], time_steps: int) -> list[str]:
+    """Where a layer's leak or reset is not that of its neurons in the graph."""
     differing: dict[str, list[str]] = {}
     for layer, neurons in pairs:
         decay, kept = neurons.decay, kept_share(layer)
         if time_steps > 1 and not np.allclose(decay, kept, atol=_NEAR):
             span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (min(decay), max(decay))))
             what = f"a step keeps {span} of the voltage, and on the core {kept:.4g}"
+            differing.setdefault(what, []).append(repr(layer.name))
+        if time_steps > 1 and neurons.subtracted is not None and not layer.subtracts:
+            what = "a spike subtracts the threshold, and on this core zeroes the voltage"
             differing.setdefault(what, []).append(repr(layer.name))
     return [f"in {', '.join(names)} {what}" for what, names in differing.items()]
 

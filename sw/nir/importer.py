@@ -16,7 +16,7 @@ from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
 from segsnn.sw.frames import Pixels, checked_pixels, resize
 from segsnn.sw.nir.choices import MIN_AGREEMENT
-from segsnn.sw.nir.core_neurons import leak_notes, with_neurons
+from segsnn.sw.nir.core_neurons import neuron_notes, with_neurons
 from segsnn.sw.nir.files import NirFile, blaming, read_nir
 from segsnn.sw.nir.folding import RealLayer, fold
 from segsnn.sw.nir.graph import Graph, discretise
@@ -72,7 +72,7 @@ def import_nir(
             replace(layer, name=names[node], sources=tuple(names[each] for each in layer.sources))
             for node, layer in folded.layers.items()
         ]
-        blank = _blank(layers, graph)
+        blank = _blank(layers, graph, limits)
         widest = Program(blank, limits).widest_region  # refused now, if its shape does not fit
     del file  # whose arrays have a value for every neuron
     pixels = [resize(checked_pixels(image)) for image in islice(images, MAX_IMAGES)]
@@ -88,7 +88,7 @@ def import_nir(
         model, rounded = quantise(blank, layers, pixels[::2])
         agreement = compare(graph, model, names, pixels[unseen], given and given[unseen])
     kinds = zip(blank.layers, (layer.neurons for layer in layers), strict=True)
-    notes = folded.notes + leak_notes(kinds, blank.time_steps)
+    notes = folded.notes + neuron_notes(kinds, blank.time_steps)
     if silent := [name for name, each in agreement.layers.items() if not each.original]:
         notes.append(
             f"{silent} never fire in the graph itself: "
@@ -132,7 +132,7 @@ def _checked(file: NirFile, original: Original) -> Graph:
     return graph
 
 
-def _blank(layers: list[RealLayer], graph: Graph) -> Model:
+def _blank(layers: list[RealLayer], graph: Graph, limits: Limits) -> Model:
     """The model's shape, with every number zero and each leak the core's nearest."""
     classes = graph.original.classes or {}
     blanks = []
@@ -147,9 +147,9 @@ def _blank(layers: list[RealLayer], graph: Graph) -> Model:
             stride=layer.stride,
             dilation=layer.dilation,
         )
-        blanks.append(
-            with_neurons(blank, layer.neurons, graph.original.steps, reads_pixels=not layer.sources)
-        )
+        finer = bool(limits.spike_input)  # and even then, the first layer does not decay
+        abilities = {"may_subtract": finer, "may_decay": finer and bool(layer.sources)}
+        blanks.append(with_neurons(blank, layer.neurons, graph.original.steps, **abilities))
     return Model(
         layers=tuple(blanks),
         classes=tuple(classes),

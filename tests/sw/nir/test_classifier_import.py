@@ -187,7 +187,7 @@ def test_the_nir_paper_s_network(real_data, tmp_path, segsnn):
     words = "--out", model, "--samples", data, "--time-steps", 32, "--reset", "subtract"
     assert segsnn("import-nir", real_data("nir/cnn_sinabs.nir"), *words)["notes"] == []
     assert load_model(model).classes == tuple("0123456789")
-    assert segsnn("eval", data, "--model", model, "--device", "golden")["accuracy"] >= 95
+    assert segsnn("eval", data, "--model", model, "--device", "golden")["accuracy"] >= 97
     report = segsnn("eval", data, "--model", model, "--verify", "--frames", "::20")
     assert report["cycles_per_recording"] < 20_000
 

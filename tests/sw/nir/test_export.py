@@ -113,7 +113,7 @@ def test_the_shipped_model_comes_back(tmp_path):
 
 def test_odd_names_and_thresholds_come_back(tmp_path):
     model = mixed_model(0, 4)
-    names = {"stem": "in/put", "a": "in.put", "s": "é\0", "b": "output", "out": ""}
+    names = {"stem": "in/put", "a": "in.put", "s": "é\0", "b": "output", "out": " "}
     layers = [
         replace(layer, name=names[layer.name], sources=tuple(map(names.get, layer.sources)))
         for layer in model.layers

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from segsnn.golden.errors import InputError
+from segsnn.hw.limits import CORES
 from segsnn.sw.nir.importer import import_nir
 from tests.sw.nir.graphs import IMAGES, conv, lif, original, pool, write
 
@@ -129,6 +130,16 @@ def test_another_leak_is_reported_and_measured(tmp_path):
     assert imported.notes == ["in 'x' a step keeps 0.4 of the voltage, and on the core 0.5"]
     assert imported.agreement.layers["x"].shared < 100
     assert import_nir(path, IMAGES, original(time_steps=1)).notes == []
+
+
+def test_a_smaller_core_gets_the_nearest_neurons_that_it_has(tmp_path):
+    path = write(tmp_path / "n.nir", {"a": conv(8, 8), "x": lif(9, beta=0.9), "scores": SCORES})
+    settings = original(time_steps=4, reset="subtract")
+    imported = import_nir(path, IMAGES, settings, limits=CORES["small"], min_agreement=0)
+    assert imported.notes == [
+        "in 'stem', 'x' a spike subtracts the threshold, and on this core zeroes the voltage",
+        "in 'x' a step keeps 0.9 of the voltage, and on the core 1",
+    ]
 
 
 def test_a_graph_that_a_wrong_scale_silences_is_reported(tmp_path):
