@@ -29,7 +29,7 @@ CARRY_DEPTH = MAX_DILATION * MAX_TIME_STEPS
 # With spike input, a job sweeps its row once for each time step.
 MAX_SWEEPS = 64
 MAX_SWEEP_COLUMNS = 63
-SWEEP_NEURONS = 32  # the columns of neurons whose voltages a cluster holds, for all its engines
+SWEEP_NEURONS = 16  # the columns of neurons whose voltages a cluster holds, for all its engines
 
 WEIGHT_BITS = 4
 PARAMETER_BITS = KERNEL * WEIGHT_BITS  # a bias or threshold takes the place of three weights

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from segsnn.hw.core.messages import NeuronControl
 from segsnn.hw.lib.parts import ContextStore, delayed
+from segsnn.hw.limits import SWEEP_NEURONS
 
 # Cycles after `valid`.
 CURRENT_CYCLE = 1
 VOLTAGE_CYCLE = 2
 SPIKE_LATENCY = 3
 
-LUT_RAM_DEPTH = 16
-DEEP_STORES = 4  # each with address registers of its own, which could not drive all lanes in time
+# A store of many contexts is cut into these, as one register cannot address all lanes in time.
+DEEP_STORES = 4
 
 
 class Neurons(wiring.Component):
@@ -67,16 +68,19 @@ class Neurons(wiring.Component):
         m = Module()
         at_voltages = delayed(m, self.control, VOLTAGE_CYCLE)
         at_spikes = delayed(m, at_voltages)
-        stores = DEEP_STORES if self._contexts > LUT_RAM_DEPTH else 1
+        stores = DEEP_STORES if self._contexts == SWEEP_NEURONS else 1
         lanes = len(self.spikes) // stores
         # A reset to zero is stored as a flag and applied on reading, where it costs no logic.
         layout = data.ArrayLayout(data.StructLayout({"voltage": self._shape, "reset": 1}), lanes)
         written_context = delayed(m, self.context, SPIKE_LATENCY)
+        leak = (
+            _Leak(m, delayed(m, self.control, VOLTAGE_CYCLE - 1)) if self._fraction_bits else None
+        )
         for index in range(stores):
             store = ContextStore(m, layout, self._contexts)
             stored = store.read(delayed(m, _scrambled(self.context, index)))
             updated = [
-                self._step(m, index * lanes + lane, neuron, at_voltages, at_spikes)
+                self._step(m, index * lanes + lane, neuron, at_voltages, at_spikes, leak)
                 for lane, neuron in enumerate(stored)
             ]
             store.write(
@@ -86,13 +90,25 @@ class Neurons(wiring.Component):
             )
         return m
 
-    def _step(self, m: Module, lane: int, neuron: Any, at_voltages: Any, at_spikes: Any) -> Value:
+    def _step(
+        self,
+        m: Module,
+        lane: int,
+        neuron: Any,
+        at_voltages: Any,
+        at_spikes: Any,
+        leak: "_Leak | None",
+    ) -> Value:
         """The neuron's next state, in cycle SPIKE_LATENCY."""
         before = delayed(m, Mux(self.control.first_time | neuron.reset, 0, neuron.voltage))
         voltage = delayed(m, before + self.currents[lane], shape=self._shape)
         whole = voltage[self._fraction_bits :].as_signed()
-        shift = at_voltages.leak_shift
-        kept = delayed(m, Mux(shift[1], whole >> 2, Mux(shift[0], whole >> 1, whole)))
+        if leak:
+            minuend, loss = leak.operands(m, voltage, self._fraction_bits)
+            kept = minuend[self._fraction_bits :]
+        else:
+            shift = at_voltages.leak_shift
+            kept = delayed(m, Mux(shift[1], whole >> 2, Mux(shift[0], whole >> 1, whole)))
         if self._subtracts:
             excess = delayed(m, whole - self.thresholds[lane])
             spike = ~excess[-1]
@@ -101,12 +117,37 @@ class Neurons(wiring.Component):
         else:
             spike = delayed(m, whole >= self.thresholds[lane])
             reset = spike & ~at_spikes.integrates
-        if self._fraction_bits:
-            losses = Array([0, voltage >> 3, voltage >> 2, voltage >> 1])
-            loss = delayed(m, losses[at_voltages.decay_level], shape=self._shape)
-            kept = (Cat(delayed(m, voltage[: self._fraction_bits]), kept) - loss)[: len(voltage)]
+        if leak:
+            kept = (Cat(minuend[: self._fraction_bits], kept) - loss)[: len(voltage)]
         m.d.comb += [self.voltages[lane].eq(whole), self.spikes[lane].eq(spike)]
         return Cat(kept, reset)
+
+
+class _Leak:
+    """Both kinds of leak as one subtraction, so that they share one shifter of two LUTs a bit.
+
+    A decay is `v - (v >> k)`, and a leak by a shift is `-1 - ~(v >> k)`.
+    """
+
+    def __init__(self, m: Module, control: Any) -> None:
+        """`control` is a cycle before the voltages."""
+        level, shift = control.decay_level, control.leak_shift
+        self._shifts = delayed(m, shift.any())
+        self._half = delayed(m, shift[0] | (level == 3))  # else a quarter
+        self._eighth = delayed(m, level == 1)
+        self._leaks = delayed(m, shift.any() | level.any())
+
+    def operands(self, m: Module, voltage: Any, fraction_bits: int) -> tuple[Any, Any]:
+        """The minuend and the subtrahend, a cycle after `voltage`."""
+        bits = len(voltage)
+        coarse = Mux(self._half, voltage >> 1, voltage >> 2) ^ self._shifts.replicate(bits)
+        loss = Mux(self._eighth, voltage >> 3, coarse)[:bits]
+        # A shift rounds down, and so leaves no fraction.
+        rounded = loss | self._shifts.replicate(fraction_bits)
+        # A flip-flop can be set without a LUT only to the value that it starts with.
+        minuend = Signal(bits, init=2**bits - 1, reset_less=True)
+        m.d.sync += minuend.eq(Mux(self._shifts, minuend.init, voltage))
+        return minuend, delayed(m, Mux(self._leaks, rounded, 0))
 
 
 def _scrambled(context: Any, store: int) -> Any:
