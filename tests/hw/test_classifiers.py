@@ -141,7 +141,8 @@ def test_the_widest_layers_share_a_cluster_s_voltages(bench, columns):
 
 def test_the_largest_input(bench):
     side = MAX_SWEEP_COLUMNS
-    bench.check(bench.model(narrowing("", 6), 3, width=side, height=side, levels=2))
+    first = spiking("a", "", 8, stride=2, size=(-(-side // 2), SWEEP_NEURONS))
+    bench.check(bench.model([first, *narrowing("a", 5)], 3, width=side, height=side, levels=2))
 
 
 def test_the_most_rows_and_the_most_that_is_cropped(bench):
