@@ -155,7 +155,7 @@ CORES = {
         score_words=1024,
         spike_input=0,
     ),
-    # An ECP5-45F, or an Artix-7 35T, whose LUTs spike input would overfill.
+    # An ECP5-45F, or an Artix-7 35T, where spike input would leave no room for a link.
     "medium": Limits(
         clusters=1, stem_multipliers=36, tasks=32, ring_lines=1536, score_words=1024, spike_input=0
     ),
