@@ -165,6 +165,6 @@ def _levels(counts: NDArray) -> NDArray[np.uint8]:
 
     A faster camera or a lower contrast threshold then gives much the same picture.
     """
-    typical = max(int(counts.sum(dtype=np.int64)) / max(np.count_nonzero(counts), 1), 1)
+    typical = max(int(counts.sum(dtype=np.int64)) / max(int(np.count_nonzero(counts)), 1), 1)
     possible = np.arange(int(counts.max()) + 1)
     return (255 * possible / (possible + typical)).round().astype(np.uint8).take(counts)

@@ -71,13 +71,14 @@ def _voltages(
         bias = 0 if step and layer.bias_once else layer.voltage_bias
         voltages = kept + layer.unit * np.stack([low, high]) + bias
         extremes.append(voltages // layer.unit)
-        kept = voltages if layer.threshold is None else _kept(layer, *voltages, shift=shift)
+        kept = voltages if layer.threshold is None else _kept(layer, voltages, shift)
     return [np.min(extremes, axis=(0, 1)), np.max(extremes, axis=(0, 1))]
 
 
-def _kept(layer: Layer, lowest: Values, highest: Values, shift: int) -> Values:
+def _kept(layer: Layer, extremes: Values, shift: int) -> Values:
     """The extremes that a step leaves of voltages between these. No leak reorders two voltages."""
     threshold = layer.unit * layer.arrays["threshold"].astype(np.int64)
+    lowest, highest = extremes
     unfired = lowest, np.minimum(highest, threshold - 1)
     voltages = np.stack([*unfired, threshold, np.maximum(highest, threshold)])
     leaked = voltages - (voltages >> shift) if shift else voltages >> layer.leak_shift

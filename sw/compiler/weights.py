@@ -62,7 +62,7 @@ def _stored_bias(layer: Layer) -> NDArray[np.int32]:
         return layer.bias
     whole_bits = PARAMETER_BITS - FRACTION_BITS
     whole, fraction = np.divmod(layer.bias.astype(np.int32), 2**FRACTION_BITS)
-    return whole % 2**whole_bits | fraction << whole_bits
+    return np.asarray(whole % 2**whole_bits | fraction << whole_bits)
 
 
 def _load_stem(layer: Layer, limits: Limits) -> bytes:
