@@ -34,7 +34,7 @@ class _InstantDevice(GoldenDevice):
         self._mask = mask
         self._counters = {layer.name: 1 for layer in model.layers}
 
-    def segment(self, regions: Sequence[Image]) -> list[RegionResult]:
+    def segment(self, regions: Sequence[Image], *, scores: bool = False) -> list[RegionResult]:
         masks = (self._mask[tuple(map(slice, np.shape(region)[:2]))] for region in regions)
         return [RegionResult(mask, self._counters, self._counters, None) for mask in masks]
 

@@ -12,7 +12,7 @@ from segsnn.golden.text import printable
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
 from segsnn.sw import models
 from segsnn.sw.cli import Subparsers, core_options, values
-from segsnn.sw.device import PIXEL_FORMATS
+from segsnn.sw.device import PIXEL_FORMATS, PixelFormat
 from segsnn.sw.output.checksum import is_unedited, with_checksum
 
 
@@ -51,7 +51,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if os.path.lexists(path) and not (is_unedited if in_c else holds_compiled_words)(path):
         raise InputError(f"--out: {path} is not a compiled model, or was edited: name a new file")
     limits, model = core_options.chosen_limits(args), models.open_model(args.model)
-    size, pixels = args.size or (MAX_WIDTH, MAX_HEIGHT), args.pixels or "rgb"
+    size = args.size or (MAX_WIDTH, MAX_HEIGHT)
+    pixels: PixelFormat = args.pixels or "rgb"
     if not isinstance(model.input, SpikeInput):
         check_pixel_form(model, pixels)
         reads: dict[str, Any] = {"size": size, "pixels": pixels}

@@ -1,7 +1,7 @@
 """Masks that are kept from frame to frame, and follow the flow."""
 
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ class Movable(Generic[_Value]):
     def moved(self, flow: Flow, outside: int | None = None) -> NDArray[_Value]:
         """What enters is `outside`, or else a copy of the edge."""
         height, width = self._mask.shape
-        xs, ys = (np.arange(0, side, 2, np.float32) for side in (width, height))
+        xs, ys = (np.arange(0, side, 2, dtype=np.float32) for side in (width, height))
         across, down = (
             cv2.resize(offsets * (side / cells), (len(xs), len(ys)))
             for offsets, side, cells in zip(
@@ -41,7 +41,7 @@ class Movable(Generic[_Value]):
         down += ys[:, None]
         squares = cv2.remap(self._squares, across, down, cv2.INTER_NEAREST, **border_of(outside))
         # Two pixels side by side travel as one wider number.
-        pairs = squares.view(np.uint16 if squares.itemsize == 1 else np.float64)
+        pairs: NDArray[Any] = squares.view(np.uint16 if squares.itemsize == 1 else np.float64)
         lines = np.stack(cv2.split(pairs), axis=1).view(squares.dtype)
         return np.ascontiguousarray(lines.reshape(2 * len(ys), -1)[:height, :width])
 

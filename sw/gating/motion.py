@@ -73,7 +73,7 @@ def thumbnail_places(settings: GateSettings) -> list[tuple[slice, slice]]:
 def moved(image: NDArray, flow: Flow, outside: int | None = None) -> NDArray:
     """A thumbnail's `image` after the flow."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(image, flow, None, flags, **border_of(outside))  # type: ignore[call-overload, no-any-return]
+    return cv2.remap(image, flow, None, flags, **border_of(outside))
 
 
 def border_of(outside: int | None) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def _sampled(
         assert result.scores is not None
         width, height = size_of(channels)
         truth = resize_mask(own_labels, (width, height)).ravel()
-        scored = np.flatnonzero(is_right.any(1)[truth])
+        scored = np.flatnonzero(np.take(is_right.any(1), truth))
         chosen = rng.choice(scored, min(PIXELS_A_FRAME, scored.size), replace=False)
         scores = pixel_scores(result.scores, model.scale, slice(0, height), slice(0, width))
         given = result.mask.ravel()[chosen]
