@@ -61,12 +61,12 @@ class Batches(torch.utils.data.Dataset[Batch]):
         recipe, team = self.recipe, self.team
         rng = np.random.default_rng([self.seed, 0, step, team.rank])
         size = recipe.sizes[step % len(recipe.sizes)]
-        compared = step / self.steps >= recipe.consistency_at
+        progress = step / self.steps
+        compared = progress >= recipe.consistency_at
         if compared:
             size = round(size[0] * recipe.twin_width), size[1]
         first = (step * team.size + team.rank) * recipe.batch
-        finishing = step / self.steps >= recipe.finish_at
-        views = [self._view(rng, finishing, first + offset, size) for offset in range(recipe.batch)]
+        views = [self._view(rng, progress, first + offset, size) for offset in range(recipe.batch)]
         images, labels = (np.stack(part) for part in zip(*views, strict=True))
         if recipe.augment and self.viewer.reads_colour:  # events bring their own noise
             levels = rng.integers(augment.MAX_NOISE + 1, size=recipe.batch)
@@ -79,8 +79,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return Batch(torch.from_numpy(noisy), torch.from_numpy(labels), twins)
 
     def _view(
-        self, rng: Generator, finishing: bool, position: int, size: Size
+        self, rng: Generator, progress: float, position: int, size: Size
     ) -> tuple[Pixels, Mask]:
+        finishing = progress >= self.recipe.finish_at
         to_first = self.recipe.finishing_share * finishing
         unaltered = self.recipe.unaltered_share * finishing
         shares = (1 - to_first) * self.shares + to_first * (np.arange(len(self.shares)) == 0)
@@ -97,6 +98,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
             index = rng.choice(len(odds), p=odds / odds.sum())
         width, height = map(min, size, self.surveys[0].typical_size)
         scene = self._read(source, index)
+        if source and progress >= self.recipe.doubt_darkness_at:
+            scene = self.viewer.without_unlit_trees(scene)
         if source == 0 and unaltered and rng.random() < unaltered:
             return self.viewer.true_to_life(rng, scene, (width, height), focus)
         return self.viewer.random(rng, scene, (width, height), focus, self.recipe)

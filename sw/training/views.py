@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from segsnn.golden.colour import to_rgb
 from segsnn.golden.inputs import Counts, FrameInput, ModelInput
-from segsnn.sw.datasets.labelled import Mask, Sample, closest_classes, resize_mask
+from segsnn.sw.datasets.labelled import IGNORED, Mask, Sample, closest_classes, resize_mask
 from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.event_input import channels
 from segsnn.sw.frames import Pixels, Size, resize, size_of
@@ -21,6 +21,8 @@ from segsnn.sw.training.mix import Source
 from segsnn.sw.training.recipes import Recipe
 
 COMPACT_SHARE = 0.2  # of crops look as they would after `--pixels compact`
+NIGHT_LEVEL = 56  # a frame's mean grey level, at most
+UNLIT_LEVEL = 24
 
 
 class Scene(NamedTuple):
@@ -42,7 +44,9 @@ class Viewer:
 
         self.input = model_input
         self.reads_colour = isinstance(model_input, FrameInput)
-        self._sky, self._road = (next(iter(ids(name)), None) for name in ("sky", "road"))
+        self._sky, self._road, self._tree = (
+            next(iter(ids(name)), None) for name in ("sky", "road", "tree")
+        )
         self._ground = ids("road", "pavement")
         self._traffic = ids("car", "pedestrian", "bicyclist")
 
@@ -59,6 +63,16 @@ class Viewer:
             return Scene(pixels, mask, None)
         counts = read_counts(sample.sequence, sample.image)
         return Scene(pixels, mask, augment.whole_window(counts).cut(counts, size_of(pixels)))
+
+    def without_unlit_trees(self, scene: Scene) -> Scene:
+        """A teacher takes much of a black sky for trees, and a steady network then all of it."""
+        grey = cv2.cvtColor(scene.pixels, cv2.COLOR_RGB2GRAY)
+        if self._tree is None or cv2.mean(grey)[0] > NIGHT_LEVEL:
+            return scene
+        mask, above = scene.mask.copy(), slice(len(grey) // 3)
+        unlit = cv2.blur(grey[above], (9, 9)) < UNLIT_LEVEL
+        mask[above][unlit & (mask[above] == self._tree)] = IGNORED
+        return scene._replace(mask=mask)
 
     def plain(self, source: Source, samples: Iterable[Sample]) -> Iterator[tuple[Pixels, Mask]]:
         """Inputs at the size that `segsnn run` would take, the same each time, and whole masks."""

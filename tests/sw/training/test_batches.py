@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from segsnn.golden.inputs import FrameInput
 from segsnn.sw.datasets.layouts import open_dataset
 from segsnn.sw.training.batches import Batches
 from segsnn.sw.training.mix import sources_of
 from segsnn.sw.training.processes import Team
 from segsnn.sw.training.recipes import RECIPES
+from segsnn.sw.training.views import Scene, Viewer
 from tests.sw.datasets.scenes import write_folder, write_pairs
 
 ALONE = Team(0, 1, torch.device("cpu"))
@@ -51,3 +53,13 @@ def test_the_finish_leaves_the_first_data_sets_light_alone(folder):
         return np.std([image[mask == 1].float().median() for image, mask in views])
 
     assert spread_of_the_road(range(10, 20)) < 2 < 10 < spread_of_the_road(range(10))
+
+
+@pytest.mark.parametrize(("level", "ignored"), [(10, True), (40, False), (90, False)])
+def test_only_unlit_trees_high_in_a_night_frame_are_doubted(level, ignored):
+    pixels, mask = np.full((60, 80, 3), level, np.uint8), np.ones((60, 80), np.uint8)
+    mask[:, :40] = 0
+    viewer = Viewer(FrameInput(), ["sky", "tree"])
+    doubted = viewer.without_unlit_trees(Scene(pixels, mask, None)).mask != mask
+    assert doubted[:20, 40:].all() == ignored
+    assert doubted.sum() == 20 * 40 * ignored
