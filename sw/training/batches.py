@@ -98,8 +98,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
             index = rng.choice(len(odds), p=odds / odds.sum())
         width, height = map(min, size, self.surveys[0].typical_size)
         scene = self._read(source, index)
-        if source and progress >= self.recipe.doubt_darkness_at:
-            scene = self.viewer.without_unlit_trees(scene)
+        if source and progress >= self.recipe.mend_nights_at:
+            scene = self.viewer.with_night_sky(scene)
         if source == 0 and unaltered and rng.random() < unaltered:
             return self.viewer.true_to_life(rng, scene, (width, height), focus)
         return self.viewer.random(rng, scene, (width, height), focus, self.recipe)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.golden.inputs import INPUTS, FrameInput, ModelInput
+from segsnn.golden.inputs import EventInput, FrameAndEventInput, FrameInput, ModelInput
 from segsnn.golden.model import Model
 from segsnn.hw.limits import CORES, DEFAULT_CORE
 from segsnn.sw.training.own_layers import Description
@@ -22,6 +22,9 @@ from segsnn.sw.training.recipes import (
 )
 
 _FROM = Option("start_from", flag="--from")
+_INPUTS: dict[str, ModelInput] = {
+    each.kind: each for each in (FrameInput(), EventInput(), FrameAndEventInput())
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +75,7 @@ class Job:
     def model_input(self, parent: Model | None) -> ModelInput:
         if parent and self.input in (None, parent.input.kind):
             return parent.input
-        return INPUTS[self.input or FrameInput.kind]()
+        return _INPUTS[self.input or FrameInput.kind]
 
     def named_recipe(self, parent: Model | None) -> str:
         """Another kind of input takes more than fine-tuning can change."""

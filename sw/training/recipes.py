@@ -48,7 +48,7 @@ class Recipe:
     finish_at: float = 1.0  # from here the first data set, whose labels are true, is drawn more
     finishing_share: float = 0.0  # of the draws then go to it, before the shares divide the rest
     unaltered_share: float = 0.0  # of its crops then keep their own light and nearly their size
-    doubt_darkness_at: float = 1.0  # from here, further data sets lose their trees in black skies
+    mend_nights_at: float = 1.0  # from here, unlit trees high in further data sets count as sky
     balance_classes: bool = False
     lovasz_weight: float = 0.0
     work_budget: int | None = None  # for each time step
@@ -110,7 +110,7 @@ RECIPES = {
         soft_until=0.25,
         hard_at=0.7,
         unaltered_share=0.6,
-        doubt_darkness_at=0.85,
+        mend_nights_at=0.85,
         consistency_weight=6.5,
     ),
     "paper": Recipe(epochs=70, batch=4, optimiser="adam", learning_rate=0.02, sizes=((640, 440),)),

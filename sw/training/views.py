@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from segsnn.golden.colour import to_rgb
 from segsnn.golden.inputs import Counts, FrameInput, ModelInput
-from segsnn.sw.datasets.labelled import IGNORED, Mask, Sample, closest_classes, resize_mask
+from segsnn.sw.datasets.labelled import Mask, Sample, closest_classes, resize_mask
 from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.event_input import channels
 from segsnn.sw.frames import Pixels, Size, resize, size_of
@@ -64,14 +64,14 @@ class Viewer:
         counts = read_counts(sample.sequence, sample.image)
         return Scene(pixels, mask, augment.whole_window(counts).cut(counts, size_of(pixels)))
 
-    def without_unlit_trees(self, scene: Scene) -> Scene:
+    def with_night_sky(self, scene: Scene) -> Scene:
         """A teacher takes much of a black sky for trees, and a steady network then all of it."""
         grey = cv2.cvtColor(scene.pixels, cv2.COLOR_RGB2GRAY)
-        if self._tree is None or cv2.mean(grey)[0] > NIGHT_LEVEL:
+        if self._sky is None or self._tree is None or cv2.mean(grey)[0] > NIGHT_LEVEL:
             return scene
         mask, above = scene.mask.copy(), slice(len(grey) // 3)
         unlit = cv2.blur(grey[above], (9, 9)) < UNLIT_LEVEL
-        mask[above][unlit & (mask[above] == self._tree)] = IGNORED
+        mask[above][unlit & (mask[above] == self._tree)] = self._sky
         return scene._replace(mask=mask)
 
     def plain(self, source: Source, samples: Iterable[Sample]) -> Iterator[tuple[Pixels, Mask]]:

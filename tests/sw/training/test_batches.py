@@ -55,11 +55,11 @@ def test_the_finish_leaves_the_first_data_sets_light_alone(folder):
     assert spread_of_the_road(range(10, 20)) < 2 < 10 < spread_of_the_road(range(10))
 
 
-@pytest.mark.parametrize(("level", "ignored"), [(10, True), (40, False), (90, False)])
-def test_only_unlit_trees_high_in_a_night_frame_are_doubted(level, ignored):
+@pytest.mark.parametrize(("level", "mended"), [(10, True), (40, False), (90, False)])
+def test_only_unlit_trees_high_in_a_night_frame_become_sky(level, mended):
     pixels, mask = np.full((60, 80, 3), level, np.uint8), np.ones((60, 80), np.uint8)
     mask[:, :40] = 0
     viewer = Viewer(FrameInput(), ["sky", "tree"])
-    doubted = viewer.without_unlit_trees(Scene(pixels, mask, None)).mask != mask
-    assert doubted[:20, 40:].all() == ignored
-    assert doubted.sum() == 20 * 40 * ignored
+    sky = viewer.with_night_sky(Scene(pixels, mask, None)).mask == 0
+    assert sky[:20].all() == mended
+    assert sky.sum() == 60 * 40 + 20 * 40 * mended
