@@ -10,8 +10,11 @@ import pytest
 from PIL import Image
 
 from segsnn.sw.api import EventSimulator, InputError, Segmenter, open_events
+from segsnn.sw.cli import main
+from segsnn.sw.models import open_model
+from tests.pages import commands, section
 from tests.sw.event_scenes import SENSOR, burst, counts_of, mask_of, model_of, write_model
-from tests.sw.helpers import listed, noise, report, small_model, write_images
+from tests.sw.helpers import listed, noise, report, small_model, write_images, write_video
 from tests.sw.readers.inputs import write_columns, write_hdf5
 
 BURSTS = [burst(index, 10**6 + 50_000 * index) for index in range(3)]
@@ -236,3 +239,21 @@ def test_a_davis_gives_a_mask_for_each_frame_or_each_window(run, out, real_data)
     for options, count in ((("--model", "drive"), 4), ((), 4), (("--window", "20ms"), 9)):
         assert run(file, *options).status == 0
         assert [mask.shape for mask in masks(out)] == [(260, 346)] * count
+
+
+def test_the_real_road_comes_out_as_road_with_no_option(segsnn, out, real_data):
+    segsnn("run", real_data("events/driving_evt3.raw"), "--out", out, "--device", "golden")
+    (mask,) = masks(out)
+    is_road = mask == open_model("events").classes.index("road")
+    assert is_road.shape == (720, 1280)
+    assert is_road[500:, 200:900].mean() > 0.9 and is_road[:280].mean() < 0.02
+
+
+def test_the_commands_of_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    camera(tmp_path / "recording.raw", *EVENTS)
+    write_video(tmp_path / "drive.mp4")
+    found = commands(section("usage.md", "Events as the network's input"))
+    for words, count in zip(found, (3, 1, 4), strict=True):
+        assert main([*words, "--frames", ":4"]) == 0
+        assert len(listed(tmp_path / "result")) == count
