@@ -5,15 +5,17 @@ import pytest
 from PIL import Image
 
 from segsnn.hw.limits import CORES, MAX_WIDTH
-from segsnn.sw.api import Segmenter, open_recordings
+from segsnn.sw.api import EventSimulator, Segmenter, open_recordings
 from segsnn.sw.compiler import Program
-from segsnn.sw.models import open_model
+from segsnn.sw.datasets.layouts import open_dataset
+from segsnn.sw.models import SHIPPED, open_model
+from segsnn.sw.scoring.confusion import Confusion
 
 DARK = 56  # mean grey level
 
 
 @pytest.mark.parametrize(
-    ("model", "core"), [("drive", "full"), *(("small", core) for core in CORES)]
+    ("model", "core"), [("drive", "full"), ("events", "full"), *(("small", core) for core in CORES)]
 )
 def test_it_takes_whole_frames_on_its_cores(model, core):
     assert Program(open_model(model), CORES[core]).widest_region == MAX_WIDTH
@@ -39,6 +41,28 @@ def test_the_empty_lane_of_a_highway_is_road_in_every_frame(real_data):
     (clip,) = open_recordings(real_data("video/highway.mp4"), frames=slice(None, None, 8), fit=True)
     for _, result in segmenter.run(clip):
         assert (result.mask[270:350, 280:380] == segmenter.model.classes.index("road")).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("frame_step", "contrast", "least"), [(1, 0.2, 50), (2, 0.2, 45), (1, 0.1, 48), (1, 0.4, 45)]
+)
+def test_events_are_segmented_at_any_rate(frame_step, contrast, least, real_data, monkeypatch):
+    levels = (np.log(np.arange(256) + 8) / contrast).astype(np.float32)
+    monkeypatch.setattr(EventSimulator, "_LEVELS", levels)
+    camvid, segmenter = open_dataset(real_data("camvid")), Segmenter(model="events")
+    simulate, confusion = EventSimulator(), Confusion(segmenter.model.classes, camvid)
+    for index, sample in enumerate(camvid.split("val")[::frame_step]):
+        pixels, labels = camvid.read(sample)
+        events = simulate(pixels)
+        if index % 4 == 1:
+            confusion.add(labels, segmenter.push(0 * pixels, (*events, events.on)).mask)
+    print(f"every {frame_step} frames, contrast {contrast}: {confusion.miou:.1f} mIoU")
+    assert confusion.miou > least
+
+
+@pytest.mark.parametrize("model", SHIPPED)
+def test_it_is_calibrated(model):
+    assert open_model(model).logits_per_score
 
 
 def test_a_file_named_like_a_shipped_model_is_reached_by_its_path(tmp_path, monkeypatch):
