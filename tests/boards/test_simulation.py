@@ -31,7 +31,7 @@ def test_simulated_pipe_raises_on_a_missing_reply(pipe):
 
 
 def test_simulated_pipe_raises_on_a_stray_reply(pipe):
-    with pytest.raises(RuntimeError, match="more than"):
+    with pytest.raises(RuntimeError, match="more replies than"):
         pipe.exchange((LAST | 1 << 24).to_bytes(4, "little") + bytes(4), 0)
 
 

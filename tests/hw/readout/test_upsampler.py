@@ -62,7 +62,7 @@ async def classes_as_the_golden_upsampler(dut, scale, classes, width, height, sp
         if kept <= row < rows:
             finished += await tickets.receive(1)
         for column in range(columns if row < rows else 0):
-            await pulse(dut, "scores", join(scores[:, row, column], SCORE_BITS))
+            await pulse(dut, "scores", join(scores[:, row, column], LIMITS.voltage_bits))
             await ClockCycles(dut.clk, classes - 1)
         await ClockCycles(dut.clk, 8)
         if row:
