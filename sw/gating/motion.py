@@ -18,7 +18,7 @@ WINDOW = (7, 9)  # pixels of a thumbnail: about the smallest object that is look
 # Thumbnails hold ln(grey + 8) from 0 to 255, so that an edge in shadow weighs as one in the sun.
 _LOGARITHMS = np.log1p(np.arange(256) / 8)
 _LEVELS = np.round(255 * _LOGARITHMS / _LOGARITHMS[-1]).astype(np.uint8)
-_REFINEMENTS = 3
+_REFINEMENTS = 5
 _NEIGHBOURHOOD = (5, 5)  # pixels that share a step of refinement
 _DAMPING = 5  # squared levels, which keep a flat patch from moving
 _UNEXPLAINED = 7  # levels, which is a change of brightness by a tenth

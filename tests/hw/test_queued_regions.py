@@ -65,6 +65,7 @@ def test_a_queued_region_starts_in_the_tail_of_the_last(pipe):
     device = Accelerator(pipe, model)
     (alone,), (again,) = device.segment([image]), device.segment([image])
     first, second, third = device.segment([image] * 3)
-    assert again.cycles == alone.cycles
-    assert first.cycles >= alone.cycles > third.cycles
+    # The engines' turns at the spike memory run on between regions, which moves a few cycles.
+    assert again.cycles == pytest.approx(alone.cycles, rel=0.005)
+    assert first.cycles > 0.995 * alone.cycles > third.cycles
     assert first.cycles + second.cycles + third.cycles < 2.9 * alone.cycles
