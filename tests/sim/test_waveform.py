@@ -82,7 +82,7 @@ def test_needs_room_on_the_disk(traced, tmp_path, monkeypatch):
 
 def test_is_written_when_an_exchange_fails(traced, tmp_path):
     word = LAST | 1 << COPIES_SHIFT
-    with traced(tmp_path / "run.fst") as pipe, pytest.raises(RuntimeError, match="more than"):
+    with traced(tmp_path / "run.fst") as pipe, pytest.raises(RuntimeError, match="more replies"):
         pipe.exchange(np.array([word, 0], "<u4").tobytes(), 0)
     assert Trace(tmp_path / "run.fst").transfers("replies") == [word | 1 << 32]
 
