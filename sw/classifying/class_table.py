@@ -1,6 +1,5 @@
 """`classes.csv`, which `segsnn run` writes: each recording's class and scores."""
 
-import csv
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from segsnn.golden.atomic import atomic_write
 from segsnn.golden.errors import InputError, Option
 from segsnn.sw.classifying.classifier import Classification
+from segsnn.sw.output.spreadsheet import csv_text
 
 NAME = "classes.csv"
 _HEADINGS = ("recording", "segsnn_class")  # by which an earlier run's table is known
@@ -26,12 +26,8 @@ def check_replaceable(folder: Path) -> None:
 def write_classes(
     folder: Path, classes: Sequence[str], names: Sequence[str], results: Sequence[Classification]
 ) -> Path:
-    with (
-        atomic_write(path := folder / NAME) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow([*_HEADINGS, *(f"score_{name}" for name in classes)])
-        for name, result in zip(names, results, strict=True):
-            writer.writerow([name, result.name, *result.scores])
+    headings = [*_HEADINGS, *(f"score_{name}" for name in classes)]
+    rows = ([name, each.name, *each.scores] for name, each in zip(names, results, strict=True))
+    with atomic_write(path := folder / NAME) as partial:
+        partial.write_bytes(csv_text([headings, *rows]).encode("utf-8", "backslashreplace"))
     return path

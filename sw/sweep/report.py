@@ -1,9 +1,7 @@
 """A sweep's folder: tables as CSV and Markdown, plots, and `sweep.json`."""
 
-import csv
 import io
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +13,7 @@ from segsnn.golden.atomic import atomic_write, remove_partial_files
 from segsnn.golden.errors import InputError, Option
 from segsnn.sw.output import markdown
 from segsnn.sw.output.lock import locked_folder
+from segsnn.sw.output.spreadsheet import csv_text
 from segsnn.sw.readers.files import list_folder
 from segsnn.sw.scoring.operations import ENERGY_METHOD
 from segsnn.sw.sweep.results import Results
@@ -98,13 +97,7 @@ def _csv(table: Table, facts: Mapping[str, Any]) -> bytes:
     """Each row carries the marks that the report gives once, since a CSV file travels alone."""
     marks = {"events": facts["events"] or "none", "trained on": bool(table.results.seen)}
     rows = [row | {k: v for k, v in marks.items() if k not in row} for row in table.rows]
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        # A spreadsheet would take such a name for a formula.
-        [re.sub(r"^(?=[=+\-@\s])", "'", cell) if isinstance(cell, str) else cell for cell in line]
-        for line in (list(rows[0]), *(row.values() for row in rows))
-    )
-    return text.getvalue().encode("utf-8-sig")
+    return csv_text([list(rows[0]), *(row.values() for row in rows)]).encode("utf-8-sig")
 
 
 def _markdown(facts: Mapping[str, Any], tables: Sequence[Table], plots: Sequence[str]) -> str:

@@ -121,6 +121,13 @@ def test_run_replaces_only_its_own_table(data, golden, segsnn, out):
     assert (out / "classes.csv").read_text() == "mine"
 
 
+def test_a_name_that_looks_like_a_formula_stays_text(data, golden, segsnn, out):
+    recording = (data / "Train/0/00000.bin").rename(data / "=1+1.bin")
+    segsnn("run", recording, *golden, "--out", out)
+    _, (name, *_) = csv.reader((out / "classes.csv").read_text("utf-8").splitlines())
+    assert name == "'=1+1.bin"
+
+
 def test_a_model_of_the_other_kind(data, model, model_file, golden, segsnn, out, tmp_path):
     for command in ("eval", data), ("run", data / "Test/0/01000.bin", "--out", out):
         assert "this model segments" in segsnn.refused(*command)
