@@ -14,7 +14,7 @@ def calibration_of(model: Model) -> float:
     if model.logits_per_score is None:
         raise InputError(
             f"{Option('confidence', True)} needs a calibrated model, and this one is not: "
-            "`segsnn calibrate DATASET --model FILE --out FILE` makes one from labelled frames"
+            "`segsnn calibrate` makes one from labelled frames"
         )
     return model.logits_per_score
 
