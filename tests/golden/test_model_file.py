@@ -31,6 +31,30 @@ def test_round_trip(path):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_file_of_format_1_opens_whole(tmp_path):
+    saved, numbers = mixed_model(0, 3), ("name", "sources", "stride", "dilation", "leak_shift")
+    header = {
+        "format_version": 1,
+        "time_steps": 3,
+        "classes": saved.classes,
+        "colours": saved.colours,
+        "layers": [{key: getattr(layer, key) for key in numbers} for layer in saved.layers],
+        "provenance": {"seed": "0"},
+    }
+    tensors = {
+        f"{layer.name}.{part}": array.astype("int8" if part == "weight" else "int32")
+        for layer in saved.layers
+        for part, array in layer.arrays.items()
+    }
+    safetensors.numpy.save_file(tensors, tmp_path / "old", {"segsnn": json.dumps(header)})
+    loaded = load_model(tmp_path / "old")
+    assert (loaded.input.kind, loaded.logits_per_score) == ("frames", None)
+    assert (loaded.classes, loaded.colours) == (saved.classes, saved.colours)
+    assert (loaded.time_steps, loaded.provenance) == (3, {"seed": "0"})
+    for before, after in zip(saved.layers, loaded.layers, strict=True):
+        np.testing.assert_equal(vars(after), vars(before))
+
+
 def layer_edit(index, **fields):
     return lambda header, _: header["layers"][index].update(fields)
 
