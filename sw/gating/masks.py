@@ -12,38 +12,46 @@ from segsnn.sw.gating.motion import THUMBNAIL, Flow, border_of, moved
 
 Mask = NDArray[np.uint8]
 _Value = TypeVar("_Value", np.uint8, np.float32)  # a class, or the confidence in it
+SQUARE = 4  # pixels a side
 
 
 class Movable(Generic[_Value]):
-    """Moves in squares of 2x2 pixels. That is still finer than the flow, and half the work."""
+    """Moves in squares, which are about as fine as the flow and far quicker to copy than pixels.
 
-    def __init__(self, mask: NDArray[_Value]) -> None:
+    What enters at the edge is `outside`, or else a copy of the edge.
+    """
+
+    def __init__(self, mask: NDArray[_Value], outside: int | None = None) -> None:
         self._mask: NDArray[_Value] = mask
+        self._border = border_of(outside)
 
     @cached_property
-    def _squares(self) -> NDArray[_Value]:
-        """The square that starts at each pixel, as four channels."""
-        padded = cv2.copyMakeBorder(self._mask, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
-        corners = [padded[:-1, :-1], padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]]
-        return np.asarray(cv2.merge(corners))
+    def _strips(self) -> NDArray[Any]:
+        """For each pixel of the bordered mask, the `SQUARE` from there on as one wider number."""
+        kind, colour = self._border["borderMode"], self._border["borderValue"]
+        bordered = cv2.copyMakeBorder(
+            self._mask, SQUARE, SQUARE, SQUARE, SQUARE, kind, value=colour
+        )
+        strip = np.uint32 if bordered.itemsize == 1 else np.complex128
+        count = bordered.size - SQUARE + 1
+        return np.ndarray(count, strip, bordered, strides=bordered.itemsize).copy()
 
-    def moved(self, flow: Flow, outside: int | None = None) -> NDArray[_Value]:
-        """What enters is `outside`, or else a copy of the edge."""
+    def moved(self, flow: Flow) -> NDArray[_Value]:
         height, width = self._mask.shape
-        xs, ys = (np.arange(0, side, 2, dtype=np.float32) for side in (width, height))
+        xs, ys = (np.arange(SQUARE, side + SQUARE, SQUARE, np.float32) for side in (width, height))
         across, down = (
             cv2.resize(offsets * (side / cells), (len(xs), len(ys)))
             for offsets, side, cells in zip(
                 cv2.split(flow), (width, height), THUMBNAIL, strict=True
             )
         )
-        across += xs
-        down += ys[:, None]
-        squares = cv2.remap(self._squares, across, down, cv2.INTER_NEAREST, **border_of(outside))
-        # Two pixels side by side travel as one wider number.
-        pairs: NDArray[Any] = squares.view(np.uint16 if squares.itemsize == 1 else np.float64)
-        lines = np.stack(cv2.split(pairs), axis=1).view(squares.dtype)
-        return np.ascontiguousarray(lines.reshape(2 * len(ys), -1)[:height, :width])
+        lefts = np.rint(across + xs).clip(0, width + SQUARE)
+        tops = np.rint(down + ys[:, None]).clip(0, height + SQUARE)
+        pitch = width + 2 * SQUARE
+        corners = (tops * pitch + lefts).astype(np.intp)
+        lines = np.stack([self._strips[line * pitch :].take(corners) for line in range(SQUARE)], 1)
+        squares = lines.view(self._mask.dtype).reshape(SQUARE * len(ys), -1)
+        return np.ascontiguousarray(squares[:height, :width])
 
 
 class KeptMask(Generic[_Value]):

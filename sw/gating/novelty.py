@@ -30,7 +30,10 @@ class Novelty:
         self._entered = moved(self._entered, motion.flow, outside=1)
         if self._entered.mean() > SWEPT_SHARE:
             return list(range(len(self._places)))
-        windows = windows_around(np.maximum(motion.new, window_shares(self._entered)) > NEW_SHARE)
+        centres = np.maximum(motion.new, window_shares(self._entered)) > NEW_SHARE
+        if not centres.any():
+            return []
+        windows = windows_around(centres)
         return [index for index, place in enumerate(self._places) if windows[place].any()]
 
     def note_segmented(self, regions: Iterable[int]) -> None:

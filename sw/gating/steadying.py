@@ -29,7 +29,7 @@ class Steadier:
         boxes, shown = [box for box in segmented if box in self._segmented], mask
         if boxes and motion:
             given, held = (
-                Movable(m).moved(motion.flow, _UNSEEN) for m in (self._given, self._shown)
+                Movable(m, _UNSEEN).moved(motion.flow) for m in (self._given, self._shown)
             )
             new = windows_around(motion.new > NEW_SHARE)
             new = np.asarray(cv2.resize(new, self._size, interpolation=cv2.INTER_NEAREST), np.uint8)

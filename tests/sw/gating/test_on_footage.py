@@ -14,6 +14,8 @@ from segsnn.sw.sweep.plan import GO_FRAMES, STOP_FRAMES, STOP_NOISE
 from segsnn.sw.training.augment import add_noise
 from tests.sw.gating.drives import CAR, MODEL, PEDESTRIAN, cut_outs, pan, pasted, read_split
 
+STARTS = 5
+
 
 @cache
 def ungated():
@@ -58,12 +60,27 @@ def report(name, results, whole, labels=None):
     print("\n|", " | ".join(cells), "|")
 
 
+def report_each_start(name, val, **gating):
+    """Which frames happen to be segmented moves the mIoU, so the drive begins at several."""
+    runs = []
+    for start in range(STARTS):
+        frames, labels, whole = (part[start:] for part in val)
+        results = gated(frames, **gating)
+        lost = miou(labels, whole) - miou(labels, results)
+        runs.append((saving(results, whole), lost, agreement(results, whole)))
+    savings, losses, agreements = zip(*runs, strict=True)
+    same = np.concatenate(agreements)
+    print(
+        f"\n| {name} | {np.mean(savings):.1f}x | {np.mean(losses):.2f} ({min(losses):.2f} to "
+        f"{max(losses):.2f}) | {same.mean():.1f} | {same.min():.1f} |"
+    )
+    return savings, losses, same
+
+
 def test_the_default_gate_saves_most_of_the_work_for_a_point_of_miou(val):
-    frames, labels, whole = val
-    results = gated(frames)
-    report("`adaptive`", results, whole, labels)
-    assert saving(results, whole) >= 4.2
-    assert miou(labels, whole) - miou(labels, results) <= 1.0
+    savings, losses, _ = report_each_start("`adaptive`", val)
+    assert min(savings) >= 4.2
+    assert max(losses) <= 1.0
 
 
 @pytest.mark.parametrize(
@@ -78,11 +95,9 @@ def test_the_default_gate_saves_most_of_the_work_for_a_point_of_miou(val):
     ],
 )
 def test_other_gates_save_what_they_are_asked_to(val, gating, least):
-    frames, labels, whole = val
-    results = gated(frames, **gating)
-    report(str(gating), results, whole, labels)
-    assert saving(results, whole) >= least
-    assert agreement(results, whole).mean() >= 85
+    savings, _, same = report_each_start(str(gating), val, **gating)
+    assert min(savings) >= least
+    assert same.mean() >= 85
 
 
 def test_only_a_gate_with_events_saves_more_in_halts(val):
