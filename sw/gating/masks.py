@@ -38,7 +38,7 @@ class Movable(Generic[_Value]):
 
     def moved(self, flow: Flow) -> NDArray[_Value]:
         height, width = self._mask.shape
-        xs, ys = (np.arange(SQUARE, side + SQUARE, SQUARE, np.float32) for side in (width, height))
+        xs, ys = (SQUARE + np.arange(0, side, SQUARE, dtype=np.float32) for side in (width, height))
         across, down = (
             cv2.resize(offsets * (side / cells), (len(xs), len(ys)))
             for offsets, side, cells in zip(

@@ -120,7 +120,8 @@ def _refined(flow: Flow, earlier: Map, later: Map) -> Flow:
     xx, xy, yy = xx / determinant, xy / determinant, yy / determinant
     across, down = cv2.split(flow)  # OpenCV remaps by two planes sooner than by pairs
     for _ in range(_REFINEMENTS):
-        error = _error(cv2.remap(earlier, across, down, _BY_OFFSETS, **border_of(None)), later)
+        expected: Any = cv2.remap(earlier, across, down, _BY_OFFSETS, **border_of(None))
+        error = _error(expected, later)
         ex, ey = pooled(dx * error), pooled(dy * error)
         across += yy * ex - xy * ey
         down += xx * ey - xy * ex

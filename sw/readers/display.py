@@ -25,9 +25,15 @@ def display_matrix(frame: av.VideoFrame) -> NDArray[np.float64]:
     return np.eye(2)
 
 
+def pixel_shape(stream: av.VideoStream) -> Fraction:
+    """A pixel's width over its height."""
+    shape = stream.sample_aspect_ratio
+    return Fraction(shape.numerator, shape.denominator) if shape else Fraction(1)
+
+
 class Display(NamedTuple):
     path: Path | str  # for messages
-    pixel_shape: Fraction  # a pixel's width over its height
+    pixel_shape: Fraction
     matrix: NDArray[np.float64]
     bit_depth: int | None
 

@@ -20,7 +20,7 @@ from av.format import Flags
 
 from segsnn.sw.readers import video
 from segsnn.sw.readers.channel import Channel
-from segsnn.sw.readers.display import Display, display_matrix
+from segsnn.sw.readers.display import Display, display_matrix, pixel_shape
 from segsnn.sw.readers.footage import Loader, check_pixel_count
 from segsnn.sw.readers.pace import Pace, Timeline
 from segsnn.sw.readers.sources import Source, is_whole_file
@@ -119,8 +119,7 @@ class Receiver:
                 by_arrival = self.live and Flags.no_timestamps in flags
                 seconds = timeline(packet.arrival if by_arrival else frame.time)
                 if display is None:
-                    shape = stream.sample_aspect_ratio or Fraction(1)
-                    matrix = display_matrix(frame)
+                    shape, matrix = pixel_shape(stream), display_matrix(frame)
                     display = Display(self._source.name, shape, matrix, self._bit_depth)
                 if number in self._numbers:
                     load = partial(display.show, frame)
@@ -149,7 +148,8 @@ class Receiver:
 def _frame_rate(stream: av.VideoStream) -> Fraction:
     """Where the container gives no mean rate, FFmpeg's guess is that of the fields."""
     rate = stream.guessed_rate if stream.average_rate else stream.codec_context.framerate
-    return rate if rate and rate <= HIGHEST_RATE else USUAL_RATE
+    believable = rate and rate <= HIGHEST_RATE
+    return Fraction(rate.numerator, rate.denominator) if believable else USUAL_RATE
 
 
 def _stale_but_the_newest(pictures: deque[Picture]) -> int:

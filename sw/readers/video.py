@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from functools import partial
 from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from av.format import Flags
 from av.stream import Disposition
 from numpy.typing import NDArray
 
-from segsnn.sw.readers.display import Display, display_matrix
+from segsnn.sw.readers.display import Display, display_matrix, pixel_shape
 from segsnn.sw.readers.files import reading
 from segsnn.sw.readers.footage import Footage, Loader, check_pixel_count, numbered
 
@@ -46,7 +45,7 @@ def video_footage(path: Path, bit_depth: int | None) -> Footage:
         surveyed = (_survey(stream, packets) for packets in clips(container, stream))
         if not (playable := [clip for clip in surveyed if clip.times]):
             raise ValueError("it has no key frame to start from")
-        shape = stream.sample_aspect_ratio or Fraction(1)
+        shape = pixel_shape(stream)
     times = _joined([clip.times for clip in playable])
     loaders = partial(_loaders, path, Display(path, shape, playable[0].matrix, bit_depth), main)
     timed = len(set(times)) == len(times)  # a bare H.264 stream is not
@@ -72,7 +71,7 @@ def main_stream(container: InputContainer, *, scan: bool = True) -> int:
     if len(streams) == 1:
         return 0
     packets = container.demux(*streams) if scan else iter(())
-    lengths = Counter(packet.stream.index for packet in packets if packet.size)
+    lengths = Counter(packet.stream_index for packet in packets if packet.size)
     ranks = [
         (
             Disposition.attached_pic not in stream.disposition,
