@@ -1,8 +1,11 @@
 """Errors whose messages are for users, whether they call Python or the command line."""
 
 import re
+import reprlib
 import secrets
 from dataclasses import KW_ONLY, dataclass
+from operator import index
+from typing import Any
 
 # Drawn anew by each process, so that no file's name or contents can pass for an option.
 _MARK = f"\0{secrets.token_hex(8)}"
@@ -65,6 +68,21 @@ class InputError(_UsersError, ValueError):
 
 class RunError(_UsersError, RuntimeError):
     """Work that failed on valid input, where an `Option` may be the remedy."""
+
+
+def wrong_argument(name: str, wanted: str, value: object) -> InputError:
+    """For a caller in Python, whose value may be of any type and size."""
+    plain = isinstance(value, str | int | float | range | slice | tuple | None)
+    shown = reprlib.repr(value) if plain else f"of type {type(value).__name__}"
+    return InputError(f"{Option(name)} must be {wanted}, not {shown}")
+
+
+def as_size(name: str, value: Any) -> tuple[int, int]:
+    try:
+        width, height = map(index, value)
+    except (TypeError, ValueError):
+        raise wrong_argument(name, "a width and a height in whole pixels", value) from None
+    return width, height
 
 
 def command_line_message(error: BaseException) -> str:

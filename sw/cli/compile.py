@@ -42,7 +42,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     from segsnn.golden.inputs import SpikeInput
-    from segsnn.sw.compiler import Program
+    from segsnn.sw.device.fitting import compile_for
     from segsnn.sw.event_input import check_pixel_form
     from segsnn.sw.firmware.c_header import c_header
     from segsnn.sw.firmware.words import compiled_words, holds_compiled_words
@@ -61,11 +61,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         raise InputError(f"--size and --pixels are for frames, and {args.model} classifies spikes")
     else:
         reads, reading = {"spikes": (model.time_steps, *model.input.shape)}, ""
-    try:
-        program = Program(model, limits)
-    except InputError as error:
-        raise InputError(f"--model: {args.model} does not fit this core: {error}") from None
-    contents = words = compiled_words(model, program, size, pixels, args.scores)
+    contents = words = compiled_words(model, compile_for(model, limits), size, pixels, args.scores)
     setting = core_options.as_typed(args.core, limits) + reading + " --scores" * args.scores
     if in_c:
         origin = f"// segsnn {metadata.version('segsnn')}: compile {setting}\n"
@@ -83,6 +79,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         **reads,
         "scores": args.scores,
         "scale": None if model.classifies else model.scale,
+        "logits_per_score": model.logits_per_score,
         "core": args.core,
         **core_options.depths(limits),
         "classes": model.classes,

@@ -78,7 +78,11 @@ def open_segmenter(
         with closing(connect_pipe(args)) as pipe:
             yield segmenter(pipe, model=model_for(identify(pipe)))
     else:
-        model = open_model(args)  # which may be refused before a simulator is compiled
+        model = open_model(args)
+        if args.device == "sim":  # refused now, and not after a simulator has been compiled
+            from segsnn.sw.device.fitting import compile_for
+
+            compile_for(model, CORES[args.core])
         with closing(connect_pipe(args)) as pipe:
             yield segmenter(pipe, model=model)
 

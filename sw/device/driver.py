@@ -17,6 +17,7 @@ from segsnn.hw.program import PixelForm
 from segsnn.hw.protocol import RUN_MARK_BIT, Opcode, Run, Score
 from segsnn.sw.compiler import CLASSIFIER_REGION, Program
 from segsnn.sw.device.commands import command, header, read_field
+from segsnn.sw.device.fitting import compile_for
 from segsnn.sw.device.gate_words import decide_commands, gate_commands, read_verdicts
 from segsnn.sw.device.interface import Image, Pending, RegionResult
 from segsnn.sw.device.pipe import Pipe, submit_commands
@@ -34,7 +35,7 @@ class _Loaded:
 _LOADED = WeakKeyDictionary[Pipe, _Loaded]()
 
 
-class Accelerator:
+class Driver:
     """A `Device` at the far end of a pipe.
 
     Several may take turns on one pipe: each loads its model again if another has run since.
@@ -43,7 +44,7 @@ class Accelerator:
 
     def __init__(self, pipe: Pipe, model: Model) -> None:
         self._pipe, self._model = pipe, model
-        self._program = Program(model, identify(pipe))
+        self._program = compile_for(model, identify(pipe))
         self._loaded = _LOADED.setdefault(pipe, _Loaded())
         self._gate: GateSettings | None = None
         self._load_weights()

@@ -14,7 +14,7 @@ from segsnn.golden.gate import Gate, GateSettings
 from segsnn.hw.lib.parts import RESET_CYCLES
 from segsnn.hw.limits import CORES
 from segsnn.sim.bench import PERIOD_NS
-from segsnn.sw.device.driver import Accelerator, identify
+from segsnn.sw.device.driver import Driver, identify
 from tests.hw.ports import bench, with_gaps_and_stalls
 from tests.networks import assert_fires, conv, random_model, scene
 from tests.pages import example, section
@@ -66,7 +66,7 @@ async def gates_as_the_golden_model(dut):
     rng = np.random.default_rng(1)
     pipe = await connect(dut, 0.4, 0.7)
     settings = GateSettings(width=97, height=50, rows=2, columns=3, threshold=1.5, refresh=4)
-    device, golden = await bridge(Accelerator)(pipe, random_model(SHAPE, rng)), Gate(settings)
+    device, golden = await bridge(Driver)(pipe, random_model(SHAPE, rng)), Gate(settings)
     await bridge(device.start_gate)(settings)
     for count in (0, 100, 7000):
         x, y = rng.integers(0, 97, count), rng.integers(0, 40, count)

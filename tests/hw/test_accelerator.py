@@ -13,7 +13,7 @@ from segsnn.sim.bench import CocotbPipe, StreamSource, run_cocotb, start
 from segsnn.sim.pipe import accelerator_verilog
 from segsnn.sw.compiler import Program
 from segsnn.sw.device.commands import command
-from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.driver import Driver
 from segsnn.sw.device.reference import VerifiedDevice
 from tests.hw.ports import with_gaps_and_stalls
 from tests.networks import (
@@ -37,7 +37,7 @@ def test_accelerator():
 
 @bridge
 def check(pipe, model, images):
-    return assert_matches_golden(Accelerator(pipe, model), model, images)
+    return assert_matches_golden(Driver(pipe, model), model, images)
 
 
 @cocotb.test
@@ -81,7 +81,7 @@ async def regions_overlap_while_their_replies_stall(dut, stalls):
     model = random_model([STEM, conv("a", "stem", 8, stride=2), conv("scores", "a", 5)], rng)
 
     def drive():
-        device = VerifiedDevice(Accelerator(pipe, model), model)
+        device = VerifiedDevice(Driver(pipe, model), model)
         device.segment([scene(rng, 19, 16) for _ in range(4)], scores=True)
 
     await bridge(drive)()
@@ -118,7 +118,7 @@ async def the_gate_between_regions(dut):
     def drive():
         model = random_model(SHAPES["shortest"], rng)
         settings = GateSettings(width=97, height=50, rows=2, columns=3, threshold=9.5, refresh=4)
-        device, golden, outcomes = Accelerator(pipe, model), Gate(settings), set()
+        device, golden, outcomes = Driver(pipe, model), Gate(settings), set()
         device.start_gate(settings)
         for count in (0, 30_000, 30_000, 90_000, 0, 10):
             x, y = rng.integers(0, 97, count), rng.integers(0, 40, count)

@@ -20,7 +20,7 @@ from segsnn.hw.limits import MAX_SLOTS, MAX_SWEEP_COLUMNS, MAX_SWEEPS, SWEEP_NEU
 from segsnn.sim.bench import CocotbPipe, run_cocotb, start
 from segsnn.sim.pipe import SimulatedPipe, accelerator_verilog
 from segsnn.sw.compiler import Program, obstacles
-from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.driver import Driver
 from tests.hw.test_sizes import CYCLE_LIMIT, SIZES
 from tests.networks import (
     assert_fires,
@@ -50,7 +50,7 @@ def assert_classifies_as_golden(pipe, model, recordings=3):
     """The recordings are queued, so that the core overlaps them. Returns its results."""
     rng, golden = np.random.default_rng(0), IntegerNetwork(model)
     inputs = [random_spikes(rng, model.input, model.time_steps) for _ in range(recordings)]
-    results = Accelerator(pipe, model).segment(inputs, scores=True)
+    results = Driver(pipe, model).segment(inputs, scores=True)
     for spikes, result in zip(inputs, results, strict=True):
         expected = golden(spikes)
         assert result.spikes == expected.spikes
@@ -189,5 +189,5 @@ def test_a_segmenter_subtracts_and_decays_between_two_classifiers(bench, neurons
     bench.check(pooling_classifier(8))
     for each in (model, plain):
         images = [scene(rng, 21, 16) for _ in range(2)]
-        assert_fires(each, assert_matches_golden(Accelerator(bench.pipe, each), each, images))
+        assert_fires(each, assert_matches_golden(Driver(bench.pipe, each), each, images))
     bench.check(pooling_classifier(8))

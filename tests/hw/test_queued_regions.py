@@ -8,7 +8,7 @@ import pytest
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.hw.limits import CORES
 from segsnn.sim.pipe import SimulatedPipe
-from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.driver import Driver
 from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.device.reference import VerifiedDevice
 from tests.networks import assert_fires, conv, random_model, scene
@@ -51,7 +51,7 @@ def test_each_region_equals_golden(pipe, shape, scores):
     # Six of one size pass every region's number; an odd height must not overlap.
     images = [scene(rng, 21, 32) for _ in range(6)] + [scene(rng, 35, 19) for _ in range(2)]
     images += [encode(scene(rng, 32, 16), "compact") for _ in range(3)]
-    results = VerifiedDevice(Accelerator(pipe, model), model).segment(images, scores=scores)
+    results = VerifiedDevice(Driver(pipe, model), model).segment(images, scores=scores)
     assert_fires(model, results)
     if scores:
         np.testing.assert_array_equal(results[1].scores, IntegerNetwork(model)(images[1]).scores)
@@ -62,7 +62,7 @@ def test_each_region_equals_golden(pipe, shape, scores):
 def test_a_queued_region_starts_in_the_tail_of_the_last(pipe):
     rng = np.random.default_rng(1)
     model, image = model_of(DEEP, rng), scene(rng, 96, 64)
-    device = Accelerator(pipe, model)
+    device = Driver(pipe, model)
     (alone,), (again,) = device.segment([image]), device.segment([image])
     first, second, third = device.segment([image] * 3)
     # The engines' turns at the spike memory run on between regions, which moves a few cycles.

@@ -16,7 +16,7 @@ from segsnn.hw.program import MAX_RING_ROWS
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.compiler import Program
 from segsnn.sw.compiler.rings import shortest_rings
-from segsnn.sw.device.driver import Accelerator, identify
+from segsnn.sw.device.driver import Driver, identify
 from segsnn.sw.inspection import describe, fit
 from tests.networks import (
     assert_fires,
@@ -53,7 +53,7 @@ class Bench:
 
     def run(self, model, *sizes):
         images = [scene(np.random.default_rng(size), *size) for size in sizes]
-        return assert_matches_golden(Accelerator(self.pipe, model), model, images)
+        return assert_matches_golden(Driver(self.pipe, model), model, images)
 
     def check(self, model, *sizes):
         assert_fires(model, self.run(model, *sizes))

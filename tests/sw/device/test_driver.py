@@ -14,7 +14,7 @@ from segsnn.golden.integer import IntegerNetwork
 from segsnn.hw.core.messages import EngineState
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.api import EventSimulator, Gating, Segmenter
-from segsnn.sw.device.driver import Accelerator, identify
+from segsnn.sw.device.driver import Driver, identify
 from segsnn.sw.device.gate_words import event_records
 from segsnn.sw.device.pixel_forms import encode
 from segsnn.sw.device.reference import VerifiedDevice
@@ -53,7 +53,7 @@ def test_another_protocol_is_refused():
 def test_the_widest_region_runs_and_a_wider_one_is_refused(pipe, steps):
     rng = np.random.default_rng(steps)
     model = random_model(SHAPES["segsnnnet"], rng, steps, rate=0.05)
-    device = Accelerator(pipe, model)
+    device = Driver(pipe, model)
     widest = device.widest_region()
     assert widest >= 640 // steps
     with pytest.raises(InputError, match=r"spike memory is full|outside the core's"):
@@ -65,7 +65,7 @@ def test_a_whole_frame_keeps_its_speed():
     rng = np.random.default_rng(0)
     model, image = random_model(SHAPES["segsnnnet"], rng, rate=0.04), scene(rng, 640, 440)
     with closing(SimulatedPipe()) as pipe:  # a new one, since the banks' turn moves the count
-        (result,) = assert_matches_golden(Accelerator(pipe, model), model, [image])
+        (result,) = assert_matches_golden(Driver(pipe, model), model, [image])
     assert result.cycles <= 500_261  # simulation is exact, so a slower core cannot hide
 
 
@@ -76,9 +76,9 @@ def test_a_sparser_input_takes_fewer_cycles(pipe):
     half = busy.copy()
     half[:, 64:] = 128
     images = [busy, half, np.full_like(busy, 128)]
-    device = Accelerator(pipe, model)
+    device = Driver(pipe, model)
     results = [assert_matches_golden(device, model, [image])[0] for image in images]  # each alone
-    (silent,) = Accelerator(pipe, with_thresholds(model, 2047)).segment(images[-1:])
+    (silent,) = Driver(pipe, with_thresholds(model, 2047)).segment(images[-1:])
     for denser, sparser in zip(results, [*results[1:], silent], strict=True):
         assert sum(sparser.synaptic_ops.values()) < sum(denser.synaptic_ops.values())
         assert sparser.cycles < denser.cycles
@@ -87,7 +87,7 @@ def test_a_sparser_input_takes_fewer_cycles(pipe):
 def test_two_models_take_turns_on_one_pipe(pipe):
     rng = np.random.default_rng(2)
     models = [random_model(SHAPES["shortest"], rng) for _ in range(2)]
-    devices, image = [Accelerator(pipe, model) for model in models], scene(rng, 20, 20)
+    devices, image = [Driver(pipe, model) for model in models], scene(rng, 20, 20)
     for turn in (0, 1, 0):
         assert_matches_golden(devices[turn], models[turn], [image])
 
@@ -102,7 +102,7 @@ def test_two_models_take_turns_on_one_pipe(pipe):
 
 def test_an_interrupted_region_cannot_spoil_the_next(monkeypatch):
     rng = np.random.default_rng(3)
-    device = Accelerator(SimulatedPipe(), random_model(SHAPES["shortest"], rng))
+    device = Driver(SimulatedPipe(), random_model(SHAPES["shortest"], rng))
     monkeypatch.setattr("segsnn.sim.pipe.QUIET_LIMIT", -1)
     with pytest.raises(RuntimeError, match="stuck"):
         device.segment([scene(rng, 640, 440)])
@@ -121,7 +121,7 @@ def test_large_counts_are_split_into_records():
 def test_regions_of_every_pixel_form_take_turns(pipe, steps):
     rng = np.random.default_rng(steps)
     model = random_model(SHAPES["dilated"], rng, steps)
-    device = VerifiedDevice(Accelerator(pipe, model), model)
+    device = VerifiedDevice(Driver(pipe, model), model)
     images = [scene(rng, *size) for size in ((16, 16), (17, 440), (18, 19), (19, 18), (640, 21))]
     forms = ("ycbcr420", "rgb", "compact")
     results = device.segment([encode(image, form) for image in images for form in forms])
@@ -150,7 +150,7 @@ def test_the_adaptive_gate_on_the_gateware(pipe):
 def test_the_profile_accounts_for_every_cycle_and_agrees_with_the_spikes(pipe):
     rng = np.random.default_rng(5)
     model, image = random_model(SHAPES["segsnnnet"], rng, rate=0.1), scene(rng, 128, 64)
-    device = Accelerator(pipe, model)
+    device = Driver(pipe, model)
     pipe.take_profile()
     (result,) = device.segment([image])
     profile = pipe.take_profile()

@@ -14,6 +14,7 @@ from segsnn.golden.inputs import SpikeInput
 from segsnn.golden.integer import IntegerNetwork
 from segsnn.golden.model_file import save_model
 from segsnn.sim.pipe import SimulatedPipe
+from segsnn.sw.models import open_model
 from tests.networks import random_classifier, spiking
 from tests.notebook_pages import with_odd_names
 from tests.pages import commands, section
@@ -101,6 +102,11 @@ def test_what_would_not_run_is_refused(segsnn, model_file, tmp_path, option, mes
     command = ["compile", "--model", model_file, "--out", tmp_path / "new/model.bin", option]
     assert re.search(message, segsnn.refused(*command))
     assert not (tmp_path / "new").exists()
+
+
+def test_the_report_has_what_turns_scores_into_probabilities(segsnn, tmp_path):
+    report = segsnn("compile", "--model", "small", "--scores", "--out", tmp_path / "model.bin")
+    assert report["logits_per_score"] == open_model("small").logits_per_score > 0
 
 
 def replies_to(segsnn, model, tmp_path, bodies, *options):

@@ -19,7 +19,7 @@ from PIL import Image
 from segsnn.golden.errors import InputError
 from segsnn.golden.model_file import load_model
 from segsnn.sim.pipe import SimulatedPipe
-from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.driver import Driver
 from segsnn.sw.nir.exporter import export_nir
 from segsnn.sw.nir.files import MAX_BYTES, read_nir
 from segsnn.sw.nir.graph import discretise
@@ -67,7 +67,7 @@ def test_trained_in_snntorch_and_run_on_the_gateware(network, folder, segsnn):
     assert set(model.layers[-1].sources) == {"down_lif", "b_lif"}
     images, labels = trained.scenes(1, 16)  # which neither training nor the import has seen
     with closing(SimulatedPipe()) as pipe:
-        results = assert_matches_golden(Accelerator(pipe, model), model, list(images))
+        results = assert_matches_golden(Driver(pipe, model), model, list(images))
     assert_fires(model, results)
     cells = np.stack([result.mask for result in results])[:, :: trained.SCALE, :: trained.SCALE]
     agreement = np.mean(cells == trained.masks_of(network, images, STEPS))

@@ -12,7 +12,7 @@ from segsnn.hw.core.messages import EngineState
 from segsnn.hw.limits import CORES
 from segsnn.sim.pipe import SimulatedPipe
 from segsnn.sw.compiler import Program
-from segsnn.sw.device.driver import Accelerator
+from segsnn.sw.device.driver import Driver
 from segsnn.sw.training.work import engine_cycles
 from tests.networks import conv, random_model, textured
 
@@ -34,7 +34,7 @@ def test_each_layers_work_is_the_simulators(core):
     ]
     model, image = random_model(shape, np.random.default_rng(0), rate=0.35), textured(0, 320, 40)
     with closing(SimulatedPipe(limits)) as pipe:
-        Accelerator(pipe, model).segment([image])
+        Driver(pipe, model).segment([image])
         busy = pipe.take_profile()[..., [EngineState.SILENT, EngineState.SPIKES]].sum(axis=(0, 2))
 
     trains = IntegerNetwork(model).spike_trains(image)
