@@ -12,12 +12,15 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.vendor import LatticeECP5Platform
 
 from segsnn.boards.clocks import LINK_HZ, Clocks, pll_dividers
-from segsnn.boards.ethernet import Address
+from segsnn.boards.ethernet import Address, EthernetBridge
 from segsnn.boards.floorplan import Floorplan
+from segsnn.boards.serial import SerialBridge
 from segsnn.golden.errors import InputError
 from segsnn.hw.lib.verilog import with_initial_constants
 from segsnn.hw.limits import CORES, Limits
 from segsnn.hw.link.crossing import LinkedCore
+
+PIN_FUNCTIONS = ("bridge", "leds", "other_pins")  # the fields of a `Board` that make its logic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,9 @@ class Board:
             raise InputError(f"transport must be 'udp' or 'serial', not {self.transport!r}")
         if isinstance(self.programmers, str):
             raise InputError(f"programmers must be a tuple, such as ({self.programmers!r},)")
+        for name in ("platform", *PIN_FUNCTIONS):
+            if not callable(value := getattr(self, name)):
+                raise InputError(f"{name} must be a function or a class, not {value!r}")
         platform = self.platform()
         if not isinstance(platform, LatticeECP5Platform) or platform.family != "ecp5":
             raise InputError(f"platform must have an ECP5, and {type(platform).__name__} has none")
@@ -72,6 +78,9 @@ class Top(Elaboratable):
         m.domains += [ClockDomain("sync"), ClockDomain("core", reset_less=True)]
         m.submodules.clocks = Clocks(board.clock_hz)
         m.submodules.bridge = bridge = board.bridge(self._address)
+        if isinstance(bridge, SerialBridge if board.transport == "udp" else EthernetBridge):
+            kind = type(bridge).__name__
+            raise InputError(f"{board.name}: transport {board.transport!r} does not suit {kind}")
         m.submodules.link = link = LinkedCore(
             self._core, clock_hz=board.clock_hz, address_bits=len(bridge.packets.sender)
         )

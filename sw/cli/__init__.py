@@ -14,7 +14,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 from segsnn.golden.errors import InputError, command_line_message
 from segsnn.sw.cli.signals import ended_by_sigterm
@@ -42,8 +42,14 @@ COMMANDS: list[str] = [  # in the order of --help
 ]
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without the usage, whose dozen lines would bury the cause."""
+        self.exit(2, f"{self.prog}: error: {message} (see `{self.prog} --help`)\n")
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="segsnn", description="Segment driving video with a spiking network on an FPGA."
     )
     parser.add_argument(
@@ -88,5 +94,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: object, status: int) -> int:
+    # Amaranth would list each block of a design that was left half made.
+    warnings.filterwarnings("ignore", ".* created but never used")
     print(f"segsnn: {message}", file=sys.stderr)
     return status

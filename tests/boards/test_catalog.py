@@ -1,6 +1,5 @@
 """Boards that users describe in files of their own."""
 
-import gc
 import json
 import re
 from contextlib import closing
@@ -8,8 +7,6 @@ from contextlib import closing
 import pytest
 
 from segsnn.boards.catalog import find_board
-from segsnn.boards.ethernet import Address
-from segsnn.boards.top import design_files
 from segsnn.golden.errors import InputError
 from segsnn.hw.limits import CORES
 from segsnn.sim.emulator import EmulatedBoard, serving
@@ -17,6 +14,7 @@ from segsnn.sw.cli import main
 from segsnn.sw.link import connect
 from tests.pages import example, section
 from tests.stand_in import Conversation, StandIn
+from tests.sw.helpers import start
 
 EXAMPLE = example(section("boards.md", "Adding a board"))
 
@@ -72,6 +70,7 @@ def test_a_file_may_start_from_a_supported_board_and_be_saved_on_windows(board_f
         ("Board(\n", 'Board(timed_as="LFE5U-85F",\n', "timed_as must be one of LFE5U-45F"),
         ("platform=ULX3S_45F_Platform", "platform=object", "must have an ECP5"),
         ("    clock_hz=75_000_000,\n", "", "clock_hz"),
+        ("platform=ULX3S_45F_Platform", "platform=ULX3S_45F_Platform()", "platform must be a func"),
     ],
 )
 def test_a_faulty_file_is_named_with_the_cause(board_file, capsys, old, new, message):
@@ -82,11 +81,21 @@ def test_a_faulty_file_is_named_with_the_cause(board_file, capsys, old, new, mes
         assert re.search(f"my_board.py.*{message}", capsys.readouterr().err)
 
 
-@pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
-def test_an_absent_file_or_pin_is_named(board_file):
+def test_an_absent_file_is_named():
     with pytest.raises(InputError, match=r"absent\.py: no such file"):
         find_board("absent.py")
-    board_file.write_text(EXAMPLE.replace('"led"', '"lamp"'))
-    with pytest.raises(InputError, match=r"my-board.*lamp"):
-        design_files(find_board(str(board_file)), StandIn(), Address())
-    gc.collect()  # the half-made design warns as it goes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"led"', '"lamp"', r"my_board.py, leds, line \d+: .*lamp"),
+        ("lambda address: SerialBridge()", "SerialBridge", "my_board.py, bridge: TypeError"),
+        ('"serial"', '"udp"', "transport 'udp' does not suit SerialBridge"),
+    ],
+)
+def test_a_fault_that_shows_in_the_design_gives_one_line(board_file, old, new, message):
+    board_file.write_text(EXAMPLE.replace(old, new))
+    process = start("emulate", board_file)
+    (line,) = process.communicate(timeout=120)[1].splitlines()
+    assert process.returncode == 2 and re.search(message, line)
