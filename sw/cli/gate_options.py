@@ -71,9 +71,11 @@ def choose_gating(args: argparse.Namespace, recording: Input, model: Model) -> G
     asking = ["gate"] if args.gate else sorted(given.keys() - {"regions", "overlap"})
     if not recording.events and args.gate not in EVENTLESS:
         for name in asking:
+            periodic = ", or --gate periodic" * (name in ("refresh", "reuse"))
             raise InputError(
                 f"--{name} needs events, and none were found for {recording.name} "
                 "(DSEC's are in events/left/events.h5): give --events FILE or --events simulate"
+                + periodic
             )
     # Events that `eval` simulates for the model's sake alone turn no gate on.
     gated = asking or args.events or recording.events == "recorded"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
+from segsnn.golden.text import counted
 from segsnn.sw.cli import Subparsers, classify, device_options, gate_options, input_options
 from segsnn.sw.cli.interrupts import Interrupts
 from segsnn.sw.models import DEFAULT_MODEL, EVENT_MODEL
@@ -96,10 +97,13 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         inputs = [input_options.open_windows(args, path, model)]
     else:
         inputs = input_options.open_input(args, path, model, fit=False)
-    return segment(args, [(each, gate_options.choose_gating(args, each, model)) for each in inputs])
+    jobs = [(each, gate_options.choose_gating(args, each, model)) for each in inputs]
+    return segment(args, jobs, None if source else path)
 
 
-def segment(args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]]) -> dict[str, Any]:
+def segment(
+    args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]], footage: Path | None = None
+) -> dict[str, Any]:
     from segsnn.sw.output.lock import locked_folder
     from segsnn.sw.output.run_folder import Video, open_run_folder
     from segsnn.sw.readers.recording import Recording
@@ -114,7 +118,7 @@ def segment(args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]]) -> d
             path = args.out / recording.name if len(jobs) > 1 else args.out
             video = Video(recording, args.panels) if args.video or args.panels else None
             names = recording.names if isinstance(recording, Recording) else None
-            opening = open_run_folder(path, names, video, args.confidence)
+            opening = open_run_folder(path, names, video, args.confidence, footage)
             folders.append(stack.enter_context(opening))
         segmenter = stack.enter_context(device_options.open_segmenter(args))
         segmenter.steady, segmenter.confidence = args.steady, args.confidence
@@ -125,7 +129,7 @@ def segment(args: argparse.Namespace, jobs: Sequence[tuple[Input, Gating]]) -> d
                 if what_is_left := folder.abandon():
                     print(what_is_left, file=sys.stderr)
                 raise
-            print(_describe(runs[-1]))
+            print(_describe(runs[-1], video=args.video or args.panels))
     return {"runs": runs}
 
 
@@ -196,13 +200,14 @@ def _header(
     }
 
 
-def _describe(run: dict[str, Any]) -> str:
-    frames = run["frames"]
+def _describe(run: dict[str, Any], *, video: bool) -> str:
+    frames, segmented = run["frames"], run["regions_segmented"]
+    made = counted(frames, "window" if "window" in run else "frame")
     events = f" on {run['events']} events" if run["events"] else ""
     lines = [
-        f"{run['input']}: {frames} frames on {run['device']} in {run['seconds']:.1f} s",
-        f"gate {run['gate']['policy']}{events}: {run['regions_segmented']} regions segmented, "
-        f"{run['regions'] - run['regions_segmented']} reused",
+        f"{run['input']}: {made} on {run['device']} in {run['seconds']:.1f} s",
+        f"gate {run['gate']['policy']}{events}: {counted(segmented, 'region')} segmented, "
+        f"{run['regions'] - segmented:,} reused",
         f"{run['synaptic_ops'] // frames:,} synaptic operations a frame",
     ]
     if "window" in run:
@@ -217,7 +222,7 @@ def _describe(run: dict[str, Any]) -> str:
         )
     if run["verified"]:
         lines.append("every pixel, decision and counter equals the golden model's")
-    files = "masks, confidence" if run["confidence"] else "masks"
+    files = "masks" + ", confidence" * run["confidence"] + ", video.mp4" * video
     return "\n  ".join([*lines, f"{files}, overlay.png and run.json are in {run['out']}"])
 
 

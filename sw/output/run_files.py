@@ -60,6 +60,17 @@ class RunFiles:
             if file not in made:
                 self._check_absent(file)
 
+    def check_spares(self, footage: Path) -> None:
+        """The next run removes this one's files, so it may not read them."""
+        folder, read = self.folder.resolve(), footage.resolve()
+        if read.is_relative_to(folder):
+            for file in self._listed() | self._claimed():
+                if read in (folder / file, (folder / file).parent):
+                    raise InputError(
+                        f"{Option('out')}: the run would replace its own input, {footage}: "
+                        "choose another folder"
+                    )
+
     @contextmanager
     def adding(self, file: str) -> Iterator[Path]:
         """Yield the path to which to write a new file."""

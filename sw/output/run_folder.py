@@ -50,7 +50,8 @@ class Video(NamedTuple):
 class RunFolder:
     """Refuses at once a folder where the run would overwrite a file. Writes from `add` on.
 
-    `names` are the frames'. None stands for a stream's, which may be any number.
+    `names` are the frames'. None stands for a stream's, which may be any number. `footage` is the
+    file or folder that the run reads.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class RunFolder:
         names: list[str] | None,
         video: Video | None = None,
         confidence: bool = False,
+        footage: Path | None = None,
     ) -> None:
         self.folder, self._video = folder, video
         self._final, self._unfinished = RunFiles(folder), RunFiles(folder / UNFINISHED)
@@ -73,6 +75,8 @@ class RunFolder:
         files = [*frame_files(names, confidence), OVERLAY, *([VIDEO] if video else [])]
         for each in {self._final, self._work}:
             each.check_replaceable(files)
+            if footage:
+                each.check_spares(footage)
         self._report: RunReport | None = None
         self._movie: Movie | None = None
         self.frames = 0
@@ -138,8 +142,12 @@ class RunFolder:
 
 @contextmanager
 def open_run_folder(
-    folder: Path, names: list[str] | None, video: Video | None = None, confidence: bool = False
+    folder: Path,
+    names: list[str] | None,
+    video: Video | None = None,
+    confidence: bool = False,
+    footage: Path | None = None,
 ) -> Iterator[RunFolder]:
     """A `RunFolder` that no other command can write to meanwhile."""
     with locked_folder(folder):
-        yield RunFolder(folder, names, video, confidence)
+        yield RunFolder(folder, names, video, confidence, footage)

@@ -90,8 +90,12 @@ def _encoding(path: Path, stated: Encoding | None, given: Encoding | None, data:
         return given or "evt3"
     if given:
         raise InputError(f"{Option('encoding', given)}: the words of {path} are not of that kind")
-    advice = f"give {Option('encoding', fitting)} if it is that" if fitting else "nor EVT 2"
-    raise InputError(f"{path} states no encoding, and its words are not EVT 3: {advice}")
+    if not fitting:
+        raise InputError(f"{path} states no encoding, and holds no events in EVT 3 or EVT 2")
+    raise InputError(
+        f"{path} states no encoding, and its words are not EVT 3: "
+        f"give {Option('encoding', fitting)} if it is that"
+    )
 
 
 def _size(entries: dict[str, str]) -> Size | None:

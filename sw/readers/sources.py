@@ -80,7 +80,9 @@ def _open(file: Any, protocols: str, kind: str | None = None, **options: str) ->
 
 @contextmanager
 def _open_url(url: str) -> Iterator[InputContainer]:
-    with _open(url, _NETWORK, overrun_nonfatal="1") as container:
+    # A full buffer is to lose packets, not the stream. PyAV warns of an option that goes unused.
+    options = {"overrun_nonfatal": "1"} if url.startswith("udp:") else {}
+    with _open(url, _NETWORK, None, **options) as container:
         indexed = _is_mp4(container) and any(stream.frames for stream in container.streams)
         if not (indexed and url.startswith("http")):
             yield container

@@ -95,6 +95,7 @@ def test_the_summary_says_how_much_the_events_cover(tmp_path, run, out):
         (["--device", "gpu"], "--device"),
         (["--gate", "paper"], "--gate needs events"),
         (["--threshold", "1"], "--threshold needs events"),
+        (["--refresh", "3"], "or --gate periodic"),
         (["--events", "absent.raw"], "absent.raw"),
         (["--model", "absent"], "absent: no such model file"),
     ],
@@ -102,6 +103,27 @@ def test_the_summary_says_how_much_the_events_cover(tmp_path, run, out):
 def test_wrong_usage(images, refused, out, arguments, cause):
     assert cause in refused(images, *arguments)
     assert not out.exists()
+
+
+def test_a_mistyped_option_gives_one_line(images, run):
+    (line,) = run(images, "--device", "gpu").stderr.splitlines()
+    assert "--device" in line and "segsnn run --help" in line
+
+
+@pytest.mark.parametrize(("model", "remedy"), [("drive", True), ("events", False)])
+def test_a_model_too_large_for_the_core_is_refused_before_a_simulator_is_made(
+    images, refused, monkeypatch, model, remedy
+):
+    monkeypatch.delattr("segsnn.sim.pipe.SimulatedPipe")
+    message = refused(images, "--device=sim", "--core=small", "--model", model, "--events=simulate")
+    assert "does not fit this core" in message
+    assert message.endswith("Give --model small, which fits") == remedy
+
+
+def test_the_summary_names_what_was_written(images, run):
+    summary = run(images, "--frames", ":1", "--video").stdout
+    assert "1 frame on" in summary and "masks, video.mp4, overlay.png and run.json" in summary
+    assert "video.mp4" not in run(images).stdout
 
 
 def test_input_that_is_not_there(tmp_path, refused):
@@ -126,6 +148,21 @@ def test_a_folder_in_other_use_is_left_alone(images, refused, out, name):
 def test_the_output_may_not_be_the_input_or_a_file(images, refused):
     assert "--out" in refused(images, "--out", images)
     assert "a.png" in refused(images, "--out", images / "a.png")
+
+
+@pytest.mark.parametrize("name", ["video.mp4", "masks", "masks/a.png", "overlay.png", "."])
+def test_a_run_does_not_replace_its_own_input(images, run, refused, out, name):
+    run(images, "--video")
+    before = contents(out)
+    (link := out.with_name("link")).symlink_to(out)
+    assert "would replace its own input" in refused(link / name)
+    assert contents(out) == before
+
+
+def test_a_users_own_input_may_lie_in_the_output(images, run, out):
+    run(images)
+    assert run(write_images(out / "mine", ["d.png"])).status == 0
+    assert listed(out) == ["d"] and (out / "mine/d.png").exists()
 
 
 def test_a_second_run_replaces_the_first_and_nothing_else(images, run, refused, out):

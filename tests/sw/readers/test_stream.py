@@ -55,11 +55,14 @@ def frames_in(path, **options):
         ("a.ts", {}),
     ],
 )
-def test_a_file_gives_the_same_frames_through_a_pipe_and_over_http(tmp_path, name, options):
+def test_a_file_gives_the_same_frames_through_a_pipe_and_over_http(
+    tmp_path, recwarn, name, options
+):
     wanted = frames_in(path := write_video(tmp_path / name, **options))
     assert frames_of(pipe_of(path)) == wanted
     with served(tmp_path) as url:
         assert frames_of(f"{url}/{name}") == wanted
+    assert [each for each in recwarn if each.filename == sources.__file__] == []
 
 
 @pytest.mark.parametrize(
