@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from segsnn.golden.errors import InputError
+from segsnn.golden.errors import InputError, Option, as_size, wrong_argument
 from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
 
 Pixels = NDArray[np.uint8]  # [height, width, 3], RGB
@@ -46,6 +46,7 @@ class Events(_Places):
 
 NO_EVENTS = Events(np.empty(0, np.uint16), np.empty(0, np.uint16))
 UNRECORDED = Events(*NO_EVENTS)  # no events were recorded, so silence means nothing
+ABSENT = Events(*NO_EVENTS)  # of a recording that has no events at all
 
 
 class Frame(NamedTuple):
@@ -55,7 +56,8 @@ class Frame(NamedTuple):
 
     def __repr__(self) -> str:
         width, height = size_of(self.pixels)
-        events = "unrecorded" if self.events is UNRECORDED else f"{len(self.events.x):,}"
+        events = "no" if self.events is ABSENT else f"{len(self.events.x):,}"
+        events = "unrecorded" if self.events is UNRECORDED else events
         return f"<Frame {self.name!r}: {width}x{height}, {events} events>"
 
 
@@ -81,13 +83,19 @@ def resize(pixels: Pixels, size: Size | None = None) -> Pixels:
     return np.asarray(cv2.resize(pixels, size, interpolation=method))
 
 
-def checked_pixels(pixels: ArrayLike) -> Pixels:
-    pixels = np.asarray(pixels)
+def as_pixels(given: ArrayLike) -> Pixels:
+    try:
+        pixels = np.asarray(given)
+    except ValueError:  # its parts have several shapes, as a `Frame`'s do
+        pixels = np.asarray(None)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
-        raise InputError(
-            f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}"
-        )
-    width, height = size_of(pixels)
+        found = f"{pixels.dtype} {list(pixels.shape)}" if pixels.ndim else type(given).__name__
+        raise InputError(f"a frame must be uint8 [height, width, 3], not {found}")
+    return pixels
+
+
+def checked_pixels(given: ArrayLike) -> Pixels:
+    width, height = size_of(pixels := as_pixels(given))
     if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
         raise InputError(
             f"a frame must be {MIN_SIDE}x{MIN_SIDE} or more, up to the limit of "
@@ -102,6 +110,11 @@ def check_frame_size(width: int, height: int, what: str) -> None:
             f"{what} must be {MIN_SIDE}x{MIN_SIDE} to {MAX_WIDTH}x{MAX_HEIGHT}, "
             f"not {width}x{height}"
         )
+
+
+def check_size_option(size: Size | None) -> None:
+    if size is not None:
+        check_frame_size(*as_size("size", size), str(Option("size")))
 
 
 def check_event_count(source: object, count: int) -> None:
@@ -125,6 +138,8 @@ def as_events(*columns: ArrayLike) -> Events:
     if x.ndim != 1 or any(each.shape != x.shape for each in arrays):
         names, shapes = "x, y and p" if p else "x and y", (str(each.shape) for each in arrays)
         raise InputError(f"events need flat {names} of one length, not {' and '.join(shapes)}")
+    if len(x) and {x.dtype.kind, y.dtype.kind} & set("SU"):
+        raise InputError("events' x and y must be numbers, not text")
     on = as_polarities(p[0]) if p else None
     if p and on is None:
         raise InputError(f"events' polarities must be {POLARITY_FORMS}")
@@ -133,6 +148,13 @@ def as_events(*columns: ArrayLike) -> Events:
 
 def in_frame(given: Sequence[ArrayLike], size: Size) -> Events:
     """Round coordinates to pixels, and drop those outside the frame."""
+    if given is ABSENT:
+        raise InputError(
+            "the gate or the model needs events, and this frame's recording has none: "
+            f"open it with {Option('events', 'simulate')} or a file of events"
+        )
+    if not np.iterable(given):
+        raise wrong_argument("events", "(x, y) or (x, y, p)", given)
     x, y = events = given if isinstance(given, Events) else as_events(*given)
     check_event_count("events", len(x))
     if x.dtype.kind in "iu" and y.dtype.kind in "iu" and within(events, size):

@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, as_size
 from segsnn.golden.model import Model
 from segsnn.hw.limits import MIN_SIDE
 from segsnn.sw.device.interface import Device
@@ -45,16 +45,14 @@ class EventSegmenter:
         steady: bool = False,
         confidence: bool = False,
     ) -> None:
-        sides = np.asarray(sensor_size)
-        whole = sides.shape == (2,) and sides.dtype.kind in "iu"
-        if not (whole and sides.min() >= MIN_SIDE and sides.max() <= MAX_SENSOR_SIDE):
+        self._sensor = as_size("sensor_size", sensor_size)
+        if not all(MIN_SIDE <= side <= MAX_SENSOR_SIDE for side in self._sensor):
             raise InputError(
                 f"{Option('sensor_size')} must be a width and a height of {MIN_SIDE} to "
                 f"{MAX_SENSOR_SIDE}, not {sensor_size}"
             )
         check_choice("time_unit", time_unit)
-        self._sensor, self._time_unit = (int(sides[0]), int(sides[1])), time_unit
-        self._length = WindowLength.parse(window)
+        self._time_unit, self._length = time_unit, WindowLength.parse(window)
         self.segmenter = Segmenter(
             device,
             model=model,

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, wrong_argument
 from segsnn.golden.inputs import EventInput
 from segsnn.golden.model import Model
 from segsnn.sw.confidence import calibration_of
@@ -87,11 +87,14 @@ class Segmenter:
             calibration_of(self.model)
         self.device = open_device(device, self.model, verify=verify)
         self.clock_hz = self.device.clock_hz
-        self.gating, self.pixels, self.steady, self.confidence = gating, pixels, steady, confidence
-        self.restart()
+        self.gating, self.pixels = GATE_OFF, pixels
+        self.steady, self.confidence = steady, confidence
+        self.restart(gating)
 
     def restart(self, gating: Gating | None = None) -> None:
         """Make the next frame the first of a run, which is segmented in full."""
+        if not isinstance(gating, Gating | None):
+            raise wrong_argument("gating", "a Gating(...)", gating)
         self.gating = gating or self.gating
         self._run: Run | None = None
         self._blind = False  # whether the kept mask was made with nothing to see
@@ -173,6 +176,8 @@ class Segmenter:
             return collect()
 
     def _submit_frame(self, frame: Frame) -> Callable[[], FrameResult]:
+        if not hasattr(frame, "pixels"):
+            raise wrong_argument("frames", "a recording, or else hold items of type Frame", frame)
         if getattr(frame.events, "span", None):  # its pixels are only a picture of the events
             check_needs_no_frames(self.model.input, "the recording")
         with _named(frame):

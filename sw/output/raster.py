@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, wrong_argument
 from segsnn.golden.model import Model
-from segsnn.golden.text import printable
+from segsnn.golden.text import counted, printable
 from segsnn.sw.event_input import frame_input, reads_events
 from segsnn.sw.frames import NO_EVENTS, Frame, Pixels, checked_pixels
 
@@ -60,7 +60,7 @@ class SpikeRaster:
 
     def __repr__(self) -> str:
         neurons = sum(map(len, self.neurons.values()))
-        return f"<SpikeRaster: {neurons:,} neurons, {self.frames:,} frames>"
+        return f"<SpikeRaster: {counted(neurons, 'neuron')}, {counted(self.frames, 'frame')}>"
 
     def _repr_png_(self) -> bytes:
         self.figure().savefig(png := io.BytesIO(), format="png")
@@ -80,6 +80,8 @@ def spike_raster(
     """
     from segsnn.golden.integer import IntegerNetwork  # PyTorch takes seconds to import
 
+    if not isinstance(model, Model):
+        raise wrong_argument("model", "a Model, such as a segmenter's .model", model)
     if not isinstance(neurons, Integral) or neurons < 1:
         raise InputError(f"{Option('neurons')} must be a whole number above 0, not {neurons}")
     names, network = _spiking_layers(model, layers), IntegerNetwork(model)

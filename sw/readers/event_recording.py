@@ -9,10 +9,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.text import counted
 from segsnn.hw.limits import MIN_SIDE
-from segsnn.sw.frames import ALL_FRAMES, Events, Frame, Size, check_frame_size, within
+from segsnn.sw.frames import ALL_FRAMES, Events, Frame, Size, check_size_option, within
 from segsnn.sw.readers.cameras import aedat_has_frames, is_aedat
 from segsnn.sw.readers.event_files import is_event_file, open_event_file
+from segsnn.sw.readers.footage import select
 from segsnn.sw.readers.options import MAX_SENSOR_SIDE, Encoding, Formats, TimeUnit
 from segsnn.sw.readers.packets import EventFile
 from segsnn.sw.readers.placing import COMMON_SENSORS, ENOUGH_EVENTS, FILLED
@@ -23,7 +25,7 @@ SLOWEST_PACE = 10**6  # microseconds from one event to the next, which noise alo
 LOWEST_RATE, HIGHEST_RATE = Fraction(1), Fraction(1000)  # of a video, in pictures a second
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class EventRecording:
     """Iterates over its windows as frames, whose pixels are a picture of the events."""
 
@@ -53,6 +55,10 @@ class EventRecording:
         )
         rate = Fraction(10**6) / (duration * self.indices.step)
         return min(max(rate, LOWEST_RATE), HIGHEST_RATE).limit_denominator(1001)
+
+    def __repr__(self) -> str:
+        windows, (width, height) = counted(len(self.indices), "window"), self.size
+        return f"<EventRecording {self.name!r}: {windows} of {self.window}, {width}x{height}>"
 
     def __iter__(self) -> Iterator[Frame]:
         found = False
@@ -93,8 +99,7 @@ def open_events(
     `frames` chooses among the windows. They come at `size`, or else at the sensor's.
     """
     length = WindowLength.parse(window)
-    if size:
-        check_frame_size(*size, str(Option("size")))
+    check_size_option(size)
     formats = Formats(sensor_size=sensor_size, time_unit=time_unit, encoding=encoding)
     file = open_event_file(Path(path), formats)
     file.check_polarity()
@@ -104,8 +109,7 @@ def open_events(
     count = 1 + (
         (events - 1) // length.events if length.events else (last - first) // length.microseconds
     )
-    if not (indices := range(count)[frames]) or indices.step < 0:
-        raise InputError(f"{Option('frames')} selects none of the {count} windows of {path}")
+    indices = select(frames, count, f"windows of {path}")
     return EventRecording(file, sensor, size or sensor, length, indices)
 
 

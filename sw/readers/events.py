@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError
-from segsnn.sw.frames import Events, Pixels, Size, nearest_pixels, within
+from segsnn.sw.frames import Events, Pixels, Size, as_pixels, nearest_pixels, within
 from segsnn.sw.readers.packets import Packet, joined
 from segsnn.sw.scaling import scale_events
 
@@ -80,7 +80,8 @@ class EventSimulator:
 
     def __call__(self, pixels: Pixels) -> Events:
         """The events since the frame before. A first frame, or one of a new size, has none."""
-        level = self._LEVELS.take(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8))
+        grey = cv2.cvtColor(as_pixels(pixels), cv2.COLOR_RGB2GRAY)
+        level = self._LEVELS.take(np.asarray(grey, np.uint8))
         if self._reference.shape != level.shape:
             self._reference = level
         steps = np.trunc(level - self._reference)

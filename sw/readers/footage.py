@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, wrong_argument
 from segsnn.sw.frames import MAX_PIXELS, Pixels
 
 SHALLOW_BITS = 14  # a 16-bit picture that fills no more is a sensor's unscaled data
@@ -29,6 +29,15 @@ def frame_name(index: int) -> str:
 
 def numbered(count: int) -> list[str]:
     return [frame_name(index) for index in range(count)]
+
+
+def select(frames: slice, count: int, what: str) -> range:
+    """The indices that the user's slice chooses, of `count` frames or windows."""
+    if not isinstance(frames, slice):
+        raise wrong_argument("frames", "a slice, such as slice(100)", frames)
+    if not (indices := range(count)[frames]) or indices.step < 0:
+        raise InputError(f"{Option('frames')} selects none of the {count} {what}")
+    return indices
 
 
 def check_pixel_count(path: Path | str, width: int, height: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, get_args
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, as_size
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 Encoding = Literal["evt2", "evt3"]
@@ -48,7 +48,8 @@ class Formats:
     def __post_init__(self) -> None:
         for name in _CHOICES:
             check_choice(name, getattr(self, name))
-        if self.sensor_size and not all(0 < side <= MAX_SENSOR_SIDE for side in self.sensor_size):
+        sides = () if self.sensor_size is None else as_size("sensor_size", self.sensor_size)
+        if not all(0 < side <= MAX_SENSOR_SIDE for side in sides):
             raise InputError(
                 f"{Option('sensor_size', self.sensor_size)}: "
                 f"each side must be 1 to {MAX_SENSOR_SIDE}"

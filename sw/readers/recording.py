@@ -15,14 +15,15 @@ import cv2
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.text import counted
 from segsnn.sw.frames import (
+    ABSENT,
     ALL_FRAMES,
-    NO_EVENTS,
     Events,
     Frame,
     Pixels,
     Size,
-    check_frame_size,
+    check_size_option,
     resize,
     size_of,
 )
@@ -32,7 +33,7 @@ from segsnn.sw.readers.coverage import FileSource
 from segsnn.sw.readers.event_files import is_event_file, open_event_file
 from segsnn.sw.readers.events import EventMap, EventSimulator, Rectifier, scaling_map
 from segsnn.sw.readers.files import check_not_a_stream
-from segsnn.sw.readers.footage import Footage, Loader
+from segsnn.sw.readers.footage import Footage, Loader, select
 from segsnn.sw.readers.images import IMAGE_SUFFIXES, folder_footage, image_footage
 from segsnn.sw.readers.options import Encoding, Formats, TimeUnit
 from segsnn.sw.readers.packets import EventFile
@@ -48,7 +49,7 @@ DECODERS = min(4, os.cpu_count() or 1)
 DSEC_RATE = 20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     """Iterates over its frames, decoding a few ahead on other threads."""
 
@@ -96,6 +97,10 @@ class Recording:
         whole = Fraction(10**6 * (len(times) - 1), span) if span > 0 else Fraction(DSEC_RATE)
         return max(whole / self.indices.step, Fraction(1)).limit_denominator(1001)
 
+    def __repr__(self) -> str:
+        frames = counted(len(self), "frame")
+        return f"<Recording {self.name!r}: {frames}, {self.events or 'no'} events>"
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -121,7 +126,7 @@ class Recording:
 def start_events(source: EventSource | None) -> Callable[[Pixels], Events]:
     """Events are made for the frame as the network sees it, so that its size changes no count."""
     if source is None:
-        return lambda _: NO_EVENTS
+        return lambda _: ABSENT
     events_of = source()
 
     def in_own_pixels(pixels: Pixels) -> Events:
@@ -187,8 +192,7 @@ def open_recordings(
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     check_not_a_stream(path)
-    if size:
-        check_frame_size(*size, str(Option("size")))
+    check_size_option(size)
     if isinstance(events, str) and events not in ("own", "simulate"):
         events = Path(events)
     formats = Formats(
@@ -292,12 +296,7 @@ def _footage(path: Path, formats: Formats) -> Footage:
 def _select(path: Path, footage: Footage, frames: slice) -> range:
     if not footage.names:
         raise InputError(f"{path} holds no frames, and no DSEC sequence")
-    indices = range(len(footage.names))[frames]
-    if not indices or indices.step < 0:
-        raise InputError(
-            f"{Option('frames')} selects none of the {len(footage.names)} frames of {path}"
-        )
-    return indices
+    return select(frames, len(footage.names), f"frames of {path}")
 
 
 def _with_events(

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Literal
 
 from segsnn.golden.errors import InputError, Option
-from segsnn.sw.frames import ALL_FRAMES, Frame, Size, check_frame_size, resize
+from segsnn.sw.frames import ALL_FRAMES, Frame, Size, check_size_option, resize
 from segsnn.sw.readers.events import EventSimulator
 from segsnn.sw.readers.files import blaming
 from segsnn.sw.readers.footage import frame_name
@@ -33,8 +33,7 @@ class Stream:
         live: bool | None = None,
         bit_depth: int | None = None,
     ) -> None:
-        if size:
-            check_frame_size(*size, str(Option("size")))
+        check_size_option(size)
         check_choice("bit_depth", bit_depth)
         if min(frames.start or 0, frames.stop or 0) < 0:
             raise InputError(f"{Option('frames')} cannot count from the end of a stream")

@@ -75,8 +75,41 @@ def test_a_gate_without_events_is_refused(tmp_path):
     gated.push(noise(0))
     with pytest.raises(InputError, match="needs each frame's events"):
         gated.push(noise(1))
-    with pytest.raises(InputError, match="this recording has none"):
-        next(gated.run(open_recordings(write_images(tmp_path, ["a.png"]))[0]))
+    (recording,) = open_recordings(write_images(tmp_path, ["a.png", "b.png"]))
+    for frames in (recording, list(recording)):
+        with pytest.raises(InputError, match="recording has none"):
+            list(gated.run(frames))
+    assert len(list(Segmenter(model=MODEL).run(list(recording), Gating(policy="periodic")))) == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda _: Segmenter("small"), "device must be .* not 'small'"),
+        (lambda _: Segmenter(model=MODEL, gating="adaptive"), "gating must be .* not 'adaptive'"),
+        (lambda _: segmenter().restart(Gating), "gating must be a Gating"),
+        (lambda _: segmenter().push(None), "a frame must be uint8 .* not NoneType"),
+        (lambda _: segmenter().push(Frame("a", noise(0), NO_EVENTS)), "not Frame$"),
+        (lambda _: next(segmenter().run([noise(0)])), "frames must be .* not of type ndarray"),
+        (lambda path: next(segmenter().run(open_recordings(path))), "not of type Recording"),
+        (lambda _: Segmenter(model="events").push(noise(0), 5), "events must be .* not 5"),
+        (lambda _: Segmenter(model="events").push(noise(0), ["a", "b"]), "flat x and y"),
+        (lambda _: Segmenter(model="events").push(noise(0), [["a"], ["b"]]), "must be numbers"),
+        (lambda _: EventSimulator()(noise(0)[..., 0]), "a frame must be uint8"),
+        (lambda path: open_recordings(path, frames=2), "frames must be a slice"),
+        (lambda path: open_recordings(path, size="320x240"), "size must be a width and a height"),
+        (lambda path: open_recordings(path, sensor_size=346), "sensor_size must be a width"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(tmp_path, call, message):
+    with pytest.raises(InputError, match=message):
+        call(write_images(tmp_path, ["a.png"]))
+
+
+def test_a_recording_shows_itself_in_one_line(tmp_path):
+    (recording,) = open_recordings(write_images(tmp_path / "clip", ["a.png", "b.png"]))
+    assert repr(recording) == "<Recording 'clip': 2 frames, no events>"
+    assert repr(next(iter(recording))) == "<Frame 'a': 48x32, no events>"
 
 
 @pytest.mark.parametrize(

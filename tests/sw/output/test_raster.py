@@ -58,8 +58,9 @@ def test_one_frame_and_all_of_one_layer(one):
         ({"layers": ["scores"]}, "layers must be some of .*middle"),
         ({"layers": []}, "layers must be"),
         ({"neurons": 0}, "neurons must be"),
+        ({"model": "small"}, "model must be a Model"),
     ],
 )
 def test_a_wrong_argument_is_named(wrong, message):
     with pytest.raises(InputError, match=message):
-        spike_raster(MODEL, **{"frames": CLIP, **wrong})
+        spike_raster(**{"model": MODEL, "frames": CLIP, **wrong})
