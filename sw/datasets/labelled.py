@@ -58,6 +58,8 @@ class Dataset:
     splits: Mapping[str, Sequence[Sample]]
     decode: Callable[[Path], Decoded]
     new_ids: Mask = field(default_factory=lambda: id_table({i: i for i in range(IGNORED)}))
+    # Of the masks read so far, so that `check_masks` need not decode them again.
+    legends: dict[Path, Mapping[Colour, int]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -114,7 +116,8 @@ class Dataset:
 
     def read_mask(self, sample: Sample, size: Size | None = None) -> Mask:
         """Class ids and `IGNORED`, checked against the classes and the image's size."""
-        mask, size = self.decode(sample.mask).mask, size or sample.image_size()
+        mask, self.legends[sample.mask] = self.decode(sample.mask)
+        size = size or sample.image_size()
         if size_of(mask) != size:
             ours, theirs = ("{}x{}".format(*sides) for sides in (size_of(mask), size))
             raise InputError(f"{sample.mask} is {ours}, but its image {sample.image} is {theirs}")
@@ -129,10 +132,11 @@ class Dataset:
         classes: set[int] = set()
         for sample in chain(samples, takewhile(lambda _: len(classes) < 2, spares)):
             path = sample.mask
-            mask, legend = self.decode(path)
+            if len(classes) < 2 or path not in self.legends:
+                mask, self.legends[path] = self.decode(path)
             if len(classes) < 2:
                 classes.update(np.unique(mask[mask != IGNORED]).tolist())
-            for colour, class_id in legend.items():
+            for colour, class_id in self.legends[path].items():
                 earlier_id, earlier = first_use.setdefault(colour, (class_id, path))
                 if earlier_id != class_id:
                     raise InputError(

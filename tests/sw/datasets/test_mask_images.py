@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -162,3 +164,12 @@ def test_bad_file_is_named_before_training(segsnn, folder, out, file, damage, ca
     assert str(folder / file) in message
     assert cause in message
     assert not list(out.parent.glob(f"{out.name}*"))
+
+
+def test_masks_that_have_been_read_are_checked_without_decoding_them_all_again(tmp_path):
+    opened, decoded = open_dataset(write(tmp_path, COLOURED, *[painted(COLOURS)] * 4)), []
+    dataset = replace(opened, decode=lambda path: decoded.append(path) or opened.decode(path))
+    for sample in (samples := dataset.split("train")):
+        dataset.read_mask(sample)
+    dataset.check_masks(samples)
+    assert decoded == [sample.mask for sample in (*samples, samples[0])]
