@@ -80,16 +80,17 @@ def _encode(
 
 def _add_stream(file: OutputContainer, size: Size, rate: Fraction) -> av.VideoStream:
     stream = file.add_stream("libx264", rate, dict(X264_OPTIONS))
-    stream.width, stream.height = size
+    codec = stream.codec_context
+    codec.width, codec.height = size
     # Every player takes 4:2:0, but it has no odd sides.
-    stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-    stream.codec_context.time_base = TICK
-    stream.codec_context.colorspace = Colorspace.ITU601  # else players take large video for BT.709
+    codec.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
+    codec.time_base = TICK
+    codec.colorspace = Colorspace.ITU601  # else players take large video for BT.709
     return stream
 
 
 def _video_frame(picture: Pixels, stream: av.VideoStream) -> av.VideoFrame:
-    if stream.pix_fmt != "yuv420p":
+    if stream.codec_context.pix_fmt != "yuv420p":
         return av.VideoFrame.from_ndarray(picture, "rgb24")
     planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)  # in a tenth of FFmpeg's time
     return av.VideoFrame.from_ndarray(np.asarray(planes, np.uint8), "yuv420p")

@@ -76,7 +76,7 @@ class Receiver:
         with ExitStack() as opened, self._pictures.writing():  # which ends first, and at once
             container = opened.enter_context(self._source.open())
             stream = container.streams.video[video.main_stream(container, scan=False)]
-            check_pixel_count(self._source.name, stream.width, stream.height)
+            check_pixel_count(self._source.name, *video.stored_size(stream))
             self.rate = _frame_rate(stream)
             reader = Thread(target=self._read_all, args=(container, stream), daemon=True)
             reader.start()

@@ -1,5 +1,6 @@
 """Video files, through FFmpeg: which frames a player shows, and when."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -42,7 +43,7 @@ def video_footage(path: Path, bit_depth: int | None) -> Footage:
         main = main_stream(container)
     with _open(path) as container:
         stream = container.streams.video[main]
-        check_pixel_count(path, stream.width, stream.height)
+        check_pixel_count(path, *stored_size(stream))
         surveyed = (_survey(stream, packets) for packets in clips(container, stream))
         if not (playable := [clip for clip in surveyed if clip.times]):
             raise ValueError("it has no key frame to start from")
@@ -78,11 +79,15 @@ def main_stream(container: InputContainer, *, scan: bool = True) -> int:
             Disposition.attached_pic not in stream.disposition,
             lengths[stream.index] > 1,
             Disposition.default in stream.disposition,
-            stream.width * stream.height,
+            math.prod(stored_size(stream)),
         )
         for stream in streams
     ]
     return ranks.index(max(ranks))
+
+
+def stored_size(stream: av.VideoStream) -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
 
 
 def clips(

@@ -9,6 +9,7 @@ import pytest
 from av.stream import Disposition
 
 from segsnn.sw.readers.recording import open_recordings
+from segsnn.sw.readers.video import stored_size
 from tests.sw.helpers import cut, write_video
 from tests.sw.readers.inputs import only, picture, place_of_bar, write_clip, write_columns
 
@@ -210,7 +211,7 @@ def test_the_main_stream_is_read(tmp_path, name, other, length, disposition):
         main = file.add_stream("libx264", 20, width=160, height=96)
         for stream, count in ((first, length), (main, 6)):
             for index in range(count):
-                pixels = picture(index, (stream.width, stream.height))
+                pixels = picture(index, stored_size(stream))
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
             file.mux(stream.encode())
     assert [frame.pixels.shape for frame in only(path)] == [(96, 160, 3)] * 6
