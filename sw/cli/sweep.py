@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segsnn.golden.errors import InputError
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
-from segsnn.sw.cli.evaluate import add_dataset_options, open_drives
+from segsnn.sw.cli.evaluate import add_class_map_option, add_dataset_options, open_drives
 from segsnn.sw.gating.options import BUDGET, GATE_OFF, PAPER_REFRESH, Gating
 from segsnn.sw.models import open_model
 from segsnn.sw.sweep import paper
 
 if TYPE_CHECKING:
     from segsnn.golden.model import Model
+    from segsnn.sw.datasets.class_map import ClassMap
     from segsnn.sw.scoring.evaluation import Drive, Evaluation
     from segsnn.sw.sweep.plan import Settings
     from segsnn.sw.sweep.results import Results
@@ -44,6 +45,7 @@ def add_parser(subparsers: Subparsers) -> None:
         description="Try many gates on a data set. Repeat the command to resume.",
     )
     add_dataset_options(parser, "what `eval` takes, or what `run` takes if there are no labels")
+    add_class_map_option(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="new, empty or an earlier sweep's")
     add("--flow-model", metavar="MODEL", help="for Table 6 on DSEC; default: --model")
@@ -81,6 +83,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
+    from segsnn.sw.datasets.class_map import read_class_map
     from segsnn.sw.event_input import check_pixel_form
     from segsnn.sw.scoring.confusion import Confusion
     from segsnn.sw.sweep.plan import Settings
@@ -92,7 +95,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         raise InputError("--waveform: a sweep is many runs; record one with `run` or `eval`")
     names = filter(None, (args.model, args.flow_model, *args.compare))
     models = {name: open_model(name) for name in names}
-    jobs = list(_plan(args, models))
+    class_map, jobs = read_class_map(args.class_map), list(_plan(args, models))
     first = jobs[0].paces["full rate"]
     events = _events_of([d for job in jobs if not job.compared for d in job.paces.values()])
     share = SIMULATED_SHARE if events == "simulated" else 1
@@ -101,8 +104,10 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         sorted(set(thresholds)), sorted(set(args.budgets)), args.overlap, args.refresh
     )
     settings.gatings("full rate", has_events=True)  # bad values are refused at once
+    labelled = first.dataset.classes if first.dataset else ()
+    class_map.check_names(labelled, *(model.classes for model in models.values()))
     for model in models.values():
-        Confusion(model.classes, first.dataset)  # and so are classes that do not match
+        Confusion(model.classes, first.dataset, class_map)  # and so are classes that do not match
         check_pixel_form(model, args.pixels)
 
     with join_team(PATIENCE) as team, ExitStack() as stack:
@@ -111,7 +116,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         folder = team.from_first(lambda: stack.enter_context(open_sweep_folder(args.out)))
         mine = list(enumerate(jobs))[team.rank :: team.size]
         shares = team.gather(
-            {i: _run_job(_with(args, model=j.model), j, settings) for i, j in mine}
+            {i: _run_job(_with(args, model=j.model), j, settings, class_map) for i, j in mine}
         )
         if team.rank > 0:
             return {}
@@ -176,7 +181,9 @@ class _Outcome(NamedTuple):
     segmented: int
 
 
-def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome:
+def _run_job(
+    args: argparse.Namespace, job: Job, settings: Settings, class_map: ClassMap
+) -> _Outcome:
     from segsnn.sw.sweep.plan import stop_and_go
     from segsnn.sw.sweep.report import REGIONS
     from segsnn.sw.sweep.runner import run_gates
@@ -193,7 +200,7 @@ def _run_job(args: argparse.Namespace, job: Job, settings: Settings) -> _Outcome
                 frames = stop_and_go(drive.recording) if pace == "stop and go" else drive.recording
                 gatings = settings.gatings(pace, has_events=bool(drive.recording.events))
                 gatings = [GATE_OFF] if job.compared else gatings
-                paces[pace] = run_gates(segmenter, store, drive, frames, gatings)
+                paces[pace] = run_gates(segmenter, store, drive, frames, gatings, class_map)
     return _Outcome(paces, segmenter.clock_hz, store.segmented)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.sw.datasets.class_map import ClassMap
 from segsnn.sw.frames import Frame, size_of
 from segsnn.sw.gating.layout import Layout
 from segsnn.sw.gating.options import Gating
@@ -17,12 +18,14 @@ from segsnn.sw.sweep.store import RegionStore, StoredDevice
 
 
 class _Trial:
-    def __init__(self, shared: Segmenter, store: RegionStore, drive: Drive, gating: Gating) -> None:
+    def __init__(
+        self, shared: Segmenter, store: RegionStore, gating: Gating, confusion: Confusion
+    ) -> None:
         self.meter = meter = StoredDevice(shared.device, store)
         self.segmenter = Segmenter(
             lambda _: meter, model=shared.model, gating=gating, pixels=shared.pixels
         )
-        self.evaluation = Evaluation(Confusion(shared.model.classes, drive.dataset))
+        self.evaluation = Evaluation(confusion)
 
 
 def run_gates(
@@ -31,9 +34,11 @@ def run_gates(
     drive: Drive,
     frames: Iterable[Frame],
     gatings: Sequence[Gating],
+    class_map: ClassMap,
 ) -> dict[Gating, Evaluation]:
     """The others' masks are compared with those of the first gating."""
-    trials = {gating: _Trial(shared, store, drive, gating) for gating in gatings}
+    new_confusion = partial(Confusion, shared.model.classes, drive.dataset, class_map)
+    trials = {gating: _Trial(shared, store, gating, new_confusion()) for gating in gatings}
     first_size = None
     for frame in tqdm(frames, drive.name, unit="frame", disable=None):
         size = size_of(frame.pixels)

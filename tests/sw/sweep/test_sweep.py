@@ -114,6 +114,17 @@ def test_a_sweep_segments_each_region_once_resumes_and_agrees_with_eval(
     assert Image.open(out / "work-stop-and-go.png").width > 500
 
 
+def test_a_class_map_applies_as_in_eval(segsnn, model, tmp_path, out):
+    drive = write_drive(tmp_path / "drive", 2)
+    (drive / "classes.txt").write_text("lane\nvan\nsky\n")
+    (tmp_path / "map.txt").write_text("lane -> road\nvan -> car\n")
+    assert "lacks classes" in segsnn.refused("sweep", drive, *model, *FEW, "--out", out)
+    options = drive, *model, "--class-map", tmp_path / "map.txt"
+    miou = segsnn("eval", *options, "--device", "golden")["miou"]
+    segsnn("sweep", *options, *FEW, "--out", out)
+    assert f"{miou:.2f}" in (out / "report.md").read_text("utf-8")
+
+
 def test_footage_without_labels_or_events(segsnn, model, tmp_path):
     images, out = write_drive(tmp_path / "drive", 4) / "images", tmp_path / "out"
     row = row_of(
