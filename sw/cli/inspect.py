@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segsnn.golden.errors import InputError
-from segsnn.golden.text import printable
+from segsnn.golden.text import counted, printable
 from segsnn.hw.limits import CORES, MAX_WIDTH
 from segsnn.sw import models
 from segsnn.sw.cli import Subparsers, device_options, input_options, values
@@ -18,6 +19,7 @@ from segsnn.sw.cli.tables import table
 
 if TYPE_CHECKING:
     from segsnn.golden.model import Model
+    from segsnn.sw.frames import Frame
 
 FRAMES = 4
 
@@ -70,10 +72,22 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _work_on_frames(args: argparse.Namespace, model: Model, widest: int) -> dict[str, Any]:
-    from segsnn.sw.event_input import frame_input, reads_events
+    from segsnn.sw.event_input import frame_input
     from segsnn.sw.inspection import measure
+
+    images = (frame_input(model, frame) for each in _open_input(args, model) for frame in each)
+    with device_options.open_segmenter(args) as segmenter:
+        return measure(segmenter, images, widest, CORES[args.core])
+
+
+def _open_input(args: argparse.Namespace, model: Model) -> Sequence[Iterable[Frame]]:
+    from segsnn.sw.event_input import check_needs_no_frames, reads_events
+    from segsnn.sw.readers.event_recording import holds_events_alone, open_events
     from segsnn.sw.readers.recording import open_recordings
 
+    if holds_events_alone(args.input):
+        check_needs_no_frames(model.input, args.input)
+        return [open_events(args.input, frames=args.frames, size=args.size)]
     opened = partial(
         open_recordings,
         args.input,
@@ -84,10 +98,8 @@ def _work_on_frames(args: argparse.Namespace, model: Model, widest: int) -> dict
     )
     recordings = opened(events="own" if reads_events(model) else None)
     if reads_events(model) and not all(recording.events for recording in recordings):
-        recordings = opened(events="simulate")
-    images = (frame_input(model, frame) for recording in recordings for frame in recording)
-    with device_options.open_segmenter(args) as segmenter:
-        return measure(segmenter, images, widest, CORES[args.core])
+        return opened(events="simulate")
+    return recordings
 
 
 def _work_on_recordings(args: argparse.Namespace, model: Model) -> dict[str, Any]:
@@ -161,7 +173,7 @@ def _describe_work(work: dict[str, Any]) -> list[str]:
         return ["", title, *table(headings, rows), *speed]
     lines = [
         "",
-        f"the mean of {work['frames']} frames on {work['device']}, gate off",
+        f"the mean of {counted(work['frames'], 'frame')} on {work['device']}, gate off",
         *table((*headings, "engine cycles"), rows),
     ]
     if work["cycles"]:

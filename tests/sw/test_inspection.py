@@ -20,6 +20,7 @@ from segsnn.sw.training.work import engine_cycles
 from tests.golden.test_integer import mixed_model
 from tests.networks import conv, random_classifier, random_model, scene, spiking
 from tests.pages import commands, example, section
+from tests.sw.event_scenes import burst, counts_of, model_of, write_model
 
 IMAGE = scene(np.random.default_rng(0), 64, 48)
 
@@ -131,6 +132,16 @@ def test_a_model_of_events_is_measured_on_events_simulated_from_the_frames(segsn
     blank = IntegerNetwork(mixed_model(0, 1))(np.zeros_like(IMAGE)).spikes
     assert report["input"]["kind"] == "events"
     assert spikes["still"] == list(blank.values()) != spikes["moving"]
+
+
+def test_a_model_of_events_is_measured_on_a_file_of_events(segsnn, tmp_path):
+    _, x, y, p = events = burst()
+    np.savetxt(tmp_path / "events.txt", events.T, "%d")
+    options = "--input", tmp_path / "events.txt", "--device", "golden"
+    layers = segsnn("inspect", write_model(tmp_path), *options)["work"]["layers"]
+    golden = IntegerNetwork(model_of())(model_of().input.channels(counts_of(x, y, p)))
+    assert {name: layer["spikes"] for name, layer in layers.items()} == golden.spikes
+    assert "give --model events" in segsnn.refused("inspect", *options)
 
 
 def test_a_classifier_s_layers_fit_and_work(segsnn, tmp_path, capsys):
