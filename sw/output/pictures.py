@@ -5,14 +5,15 @@ from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 from segsnn.golden.model import Model
 from segsnn.golden.text import printable
-from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH
-from segsnn.sw.frames import Frame, Pixels
+from segsnn.hw.limits import MAX_HEIGHT, MAX_WIDTH, MIN_SIDE
+from segsnn.sw.frames import Frame, Pixels, size_of
 from segsnn.sw.gating.result import FrameResult
 from segsnn.sw.output.tint import coloured, tinted
+from segsnn.sw.scaling import scale_box
 
 EVENT_COLOUR = (0, 255, 230)
 SEGMENTED_COLOUR = "yellow"
@@ -54,7 +55,10 @@ def mask_picture(result: FrameResult) -> Image.Image:
 
 
 def _panel(image: Image.Image) -> Image.Image:
-    return ImageOps.contain(image, (MAX_WIDTH, MAX_HEIGHT), Image.Resampling.NEAREST)
+    """As large as fits the core, and like the network's frame never thinner than it takes."""
+    zoom = min(MAX_WIDTH / image.width, MAX_HEIGHT / image.height)
+    width, height = (max(round(side * zoom), MIN_SIDE) for side in image.size)
+    return image.resize((width, height), Image.Resampling.NEAREST)
 
 
 def _with_events(background: Pixels, frame: Frame) -> Image.Image:
@@ -69,9 +73,9 @@ def _tinted(frame: Frame, result: FrameResult, model: Model) -> Image.Image:
 
 def _with_regions(panel: Image.Image, result: FrameResult) -> Image.Image:
     """Segmented regions come last, so that their outlines lie on top."""
-    draw, zoom = ImageDraw.Draw(panel), panel.width / result.mask.shape[1]
+    draw = ImageDraw.Draw(panel)
     for region in sorted(result.regions, key=lambda region: region.segmented):
-        x0, y0, x1, y1 = (edge * zoom for edge in region.box)
+        x0, y0, x1, y1 = scale_box(region.box, size_of(result.mask), panel.size)
         label, colour = ("segmented", SEGMENTED_COLOUR) if region.segmented else ("reused", "white")
         draw.rectangle((x0, y0, x1 - 1, y1 - 1), outline=colour, width=1 + 2 * region.segmented)
         _write(draw, (x0 + 5, y0 + 4), label if x1 - x0 >= 70 else label[0], colour)

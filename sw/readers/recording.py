@@ -290,7 +290,10 @@ def _footage(path: Path, formats: Formats) -> Footage:
             f"{path} is a file of events, and this takes frames: give it as {Option('events')} "
             "with those, or segment it alone with `segsnn run` or `open_events`"
         )
-    raise InputError(f"{path} is no known kind of image, video or event file")
+    raise InputError(
+        f"{path} is no known kind of image, video or event file, by its ending. "
+        "If it is a video, give it as the standard input of `segsnn run -`"
+    )
 
 
 def _select(path: Path, footage: Footage, frames: slice) -> range:

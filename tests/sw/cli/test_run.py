@@ -51,6 +51,13 @@ def test_masks_are_ids_to_a_program_and_colours_to_a_person(images, run, out):
     assert "cycles" not in frame and "clock_hz" not in report(out)
 
 
+@pytest.mark.parametrize(("width", "height"), [(16, 16000), (30000, 16)])
+def test_a_strip_of_a_picture_is_drawn_with_its_regions(tmp_path, run, out, width, height):
+    strip = write_images(tmp_path / "in", ["a.png"], width=width, height=height)
+    assert run(strip, "--panels", "--regions", "2x2").status == 0
+    assert Image.open(out / "masks/a.png").size == (width, height)
+
+
 def test_the_gate_is_on_where_there_are_events(tmp_path, run, out):
     assert run(write_sequence(tmp_path), "--threshold", 1.5 / (213 * 440)).status == 0
     assert report(out)["frames"][2]["regions"] == [
