@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     else:
         inputs = input_options.open_input(args, path, model, fit=False)
     jobs = [(each, gate_options.choose_gating(args, each, model)) for each in inputs]
-    return segment(args, jobs, None if source else path)
+    return segment(args, jobs, Path("/dev/stdin") if args.input == "-" else path)
 
 
 def segment(

@@ -166,6 +166,14 @@ def test_a_run_does_not_replace_its_own_input(images, run, refused, out, name):
     assert contents(out) == before
 
 
+def test_nor_a_file_that_is_its_standard_input(images, run, out):
+    run(images, "--video")
+    with (out / "video.mp4").open("rb") as video:
+        process = start("run", "-", "--out", out, "--device", "golden", stdin=video)
+        assert "would replace its own input" in process.communicate(timeout=60)[1]
+    assert (out / "video.mp4").exists()
+
+
 def test_a_users_own_input_may_lie_in_the_output(images, run, out):
     run(images)
     assert run(write_images(out / "mine", ["d.png"])).status == 0
