@@ -114,7 +114,7 @@ class SpikeInput:
 
     def counts(
         self, x: ArrayLike, y: ArrayLike, t_us: ArrayLike, on: ArrayLike, time_steps: int
-    ) -> NDArray[np.int64]:
+    ) -> NDArray[np.int32]:
         """Events by [time step, polarity, y, x]. Time starts at the earliest of them."""
         columns, rows, times = (np.asarray(each, np.int64) for each in (x, y, t_us))
         outside = (columns < 0) | (columns >= self.width) | (rows < 0) | (rows >= self.height)
@@ -125,33 +125,42 @@ class SpikeInput:
             )
         times = times - (times.min() if times.size else 0)
         steps = times * time_steps // (self.step_us * time_steps or times.max(initial=0) + 1)
-        polarity = (np.asarray(on) > 0) * (self.polarities - 1)
-        shape = time_steps, self.polarities, self.height, self.width
-        places = np.stack([steps, polarity, rows, columns])[:, steps < time_steps]
-        indices = np.ravel_multi_index(tuple(places), shape)
-        return np.bincount(indices, minlength=np.prod(shape)).reshape(shape)
+        indices = (steps * self.height + rows) * self.width + columns
+        if self.polarities == 2:
+            indices = 2 * indices + (np.asarray(on) > 0)
+        # In memory the polarity comes last from here on, as the core has it: no step need move it.
+        counts = np.zeros((time_steps, self.height, self.width, self.polarities), np.int32)
+        in_time = indices[steps < time_steps] if self.step_us else indices
+        np.add.at(counts.ravel(), in_time, np.int32(1))
+        return counts.transpose(0, 3, 1, 2)
 
     def sent(self, counts: ArrayLike) -> NDArray[np.uint8]:
         """Those of `counts` that reach the model, each in the time step in which it does."""
-        sent = np.array(counts, np.int64)
-        if sent.shape[1:] != (wanted := (self.polarities, self.height, self.width)):
-            raise InputError(f"counts have shape {sent.shape}, not that of time steps of {wanted}")
+        given = np.asarray(counts)
+        if given.shape[1:] != (wanted := (self.polarities, self.height, self.width)):
+            raise InputError(f"counts have shape {given.shape}, not that of time steps of {wanted}")
+        is_small = int(given.max()) * len(given) < 2**15
+        due = given.transpose(0, 2, 3, 1).astype(np.int16 if is_small else np.int64, order="C")
+        steps = due.reshape(len(due), -1)
+        most = np.full_like(steps[0], min(self.levels, 255))  # far quicker than a scalar
         if self.carry:
-            for earlier, later in pairwise(sent):
-                later += np.maximum(earlier - self.levels, 0)
-        return sent.clip(0, min(self.levels, 255), out=sent).astype(np.uint8)
+            steps[1:] -= most
+            for earlier, later in pairwise(steps):
+                later += np.maximum(earlier, most)
+        np.minimum(steps, most, out=steps)
+        return due.astype(np.uint8).transpose(0, 3, 1, 2)
 
     def spikes(self, counts: ArrayLike) -> Spikes:
         """What the model reads, from `counts`."""
-        sent = self.sent(counts)
-        channels, rows, columns = self.shape
-        below = rows * self.cell - self.top - self.height
-        right = columns * self.cell - self.left - self.width
-        padded = np.pad(sent, [(0, 0), (0, 0), (self.top, below), (self.left, right)])
-        cells = padded.reshape(len(sent), 1, self.polarities, rows, self.cell, columns, self.cell)
-        fired = cells > np.arange(self.levels, dtype=np.int16).reshape(-1, 1, 1, 1, 1, 1)
-        ordered = fired.transpose(0, 1, 4, 6, 2, 3, 5)
-        return ordered.reshape(len(sent), channels, rows, columns).astype(np.uint8)
+        sent, cell = self.sent(counts).transpose(0, 2, 3, 1), self.cell
+        steps, rows, columns = len(sent), *self.shape[1:]
+        padded = np.zeros((steps, rows * cell, columns * cell, self.polarities), np.uint8)
+        padded[:, self.top :, self.left :][:, : self.height, : self.width] = sent
+        # A cell's rows as wholes, which copy far quicker.
+        lines = padded.reshape(steps, rows, cell, -1).view(f"V{cell * self.polarities}")
+        cells = np.ascontiguousarray(lines.swapaxes(2, 3)).view(np.uint8)
+        fired = np.concatenate([cells > level for level in range(self.levels)], axis=-1)
+        return fired.view(np.uint8).transpose(0, 3, 1, 2)
 
 
 ModelInput = FrameInput | EventInput | FrameAndEventInput | SpikeInput

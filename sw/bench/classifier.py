@@ -13,11 +13,12 @@ from torch import Tensor, nn
 
 from segsnn.golden.inputs import SpikeInput
 from segsnn.golden.model import Model
+from segsnn.hw.limits import Limits
 from segsnn.sw.bench.report import Row, Table
 from segsnn.sw.bench.setup import Setup
 from segsnn.sw.classifying.classifier import Classifier
 from segsnn.sw.classifying.recordings import SPLITS, open_labelled, read_counts
-from segsnn.sw.compiler import obstacles
+from segsnn.sw.compiler import Program, obstacles
 from segsnn.sw.nir.settings import Original
 
 GRAPH, RECORDINGS = "nir/cnn_sinabs.nir", "nmnist"  # in the folder of data
@@ -44,7 +45,7 @@ def classifier(setup: Setup) -> list[Table]:
     )
     on_cpu = (
         "By CPU time. The libraries run the graph in float32 on counts that are already in memory. "
-        "The host's part is reading a file and making the core's spikes."
+        "The host's part is reading a file and making the words that the core is sent."
     )
     return [
         Table("classifier", "simulated", on_cores, list(_on_cores(setup, model, files))),
@@ -68,9 +69,9 @@ def _on_cores(setup: Setup, model: Model, files: Sequence[Path]) -> Iterator[Row
 def _on_cpu(graph: Path, model: Model, files: Sequence[Path]) -> Iterator[Row]:
     reads = model.input
     assert isinstance(reads, SpikeInput)
-    start = time.process_time()
+    program, start = Program(model, Limits()), time.process_time()
     for file in files:
-        reads.spikes(read_counts(file, reads, STEPS))
+        program.spike_words(reads.spikes(read_counts(file, reads, STEPS)))
     yield {"runtime": "the host's part", "batch": 1, "recordings_per_s": _rate(len(files), start)}
     counts = torch.from_numpy(np.stack([read_counts(file, reads, STEPS) for file in files])).float()
     for name, make in {"sinabs": _sinabs, "snnTorch": _snntorch}.items():

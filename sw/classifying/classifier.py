@@ -102,6 +102,7 @@ class Classifier:
                 "a recording is a file, an array with the fields x, y, t and p, or counts of shape "
                 f"{list(wanted)}, not {array.dtype} {list(array.shape)}"
             )
-        if not ((array >= 0) & (array % 1 == 0)).all():
+        is_whole = array.dtype.kind != "f" or ((array == array.round()) & (array < 2**31)).all()
+        if not is_whole or array.min() < 0:
             raise InputError("counts of events must be whole numbers, 0 or more")
         return array

@@ -32,7 +32,7 @@ def read_counts(
     reads: SpikeInput,
     time_steps: int,
     formats: Formats = Formats(),  # noqa: B008
-) -> NDArray[np.int64]:
+) -> NDArray[np.int32]:
     """A file's events by [time step, polarity, y, x]."""
     t, x, y, on = _read_events(path, formats, needs_polarity=reads.polarities > 1)
     if not len(t):

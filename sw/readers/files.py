@@ -19,7 +19,7 @@ _DECIMAL = re.compile(
 
 def check_not_a_stream(path: Path) -> None:
     """Opening a pipe would wait for its writer, on a thread that no signal reaches."""
-    if path.exists() and not (path.is_file() or path.is_dir()):
+    if not (path.is_file() or path.is_dir()) and path.exists():
         raise InputError(f"{path} is a pipe or a device, not a file: save its data to a file first")
 
 

@@ -83,6 +83,13 @@ def test_events_become_steps_levels_and_cells():
         reads.counts([3], [0], [0], [0], 2)
 
 
+@pytest.mark.parametrize("burst", [5, 20_000, 2**31 - 1])
+def test_a_burst_of_any_size_is_carried(burst):
+    reads = SpikeInput(width=1, height=1, polarities=1, levels=2, carry=True)
+    counts = np.array([burst, 0, burst, 0, 0, 0], np.int32).reshape(-1, 1, 1, 1)
+    assert reads.sent(counts).ravel().tolist() == [2, 2, 2, 2, 2, 0 if burst == 5 else 2]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
