@@ -141,7 +141,7 @@ class SpikeInput:
             raise InputError(f"counts have shape {given.shape}, not that of time steps of {wanted}")
         is_small = int(given.max()) * len(given) < 2**15
         due = given.transpose(0, 2, 3, 1).astype(np.int16 if is_small else np.int64, order="C")
-        steps = due.reshape(len(due), -1)
+        steps: NDArray = due.reshape(len(due), -1)
         most = np.full_like(steps[0], min(self.levels, 255))  # far quicker than a scalar
         if self.carry:
             steps[1:] -= most

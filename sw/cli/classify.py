@@ -6,7 +6,6 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -114,20 +113,13 @@ def _classify(
     from tqdm import tqdm
 
     from segsnn.sw.classifying.classifier import Classifier
-    from segsnn.sw.device.reference import GoldenDevice
     from segsnn.sw.readers.options import Formats
 
-    device_options.check_waveform(args)
     formats = Formats(
         sensor_size=args.sensor_size, time_unit=args.time_unit, encoding=args.encoding
     )
-    with ExitStack() as stack:
-        pipe = None
-        if args.device != "golden":
-            pipe = stack.enter_context(closing(device_options.connect_pipe(args)))
-        classifier = Classifier(
-            pipe or GoldenDevice, model=model, verify=args.verify, formats=formats
-        )
+    with device_options.connected(args) as device:
+        classifier = Classifier(device, model=model, verify=args.verify, formats=formats)
         start, interval = time.perf_counter(), 0.1 if sys.stderr.isatty() else 10
         results = list(
             tqdm(classifier.run(files), total=len(files), unit="recording", mininterval=interval)

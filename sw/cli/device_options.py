@@ -6,17 +6,17 @@ import argparse
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segsnn.golden.errors import InputError
-from segsnn.hw.limits import CORES, DEFAULT_CORE, Limits
+from segsnn.hw.limits import CORES, DEFAULT_CORE
 from segsnn.sw import models
 from segsnn.sw.device import PIXEL_FORMATS
 
 if TYPE_CHECKING:
     from segsnn.golden.model import Model
+    from segsnn.sw.device.interface import Device
     from segsnn.sw.device.pipe import Pipe
     from segsnn.sw.pipeline import Segmenter
 
@@ -62,25 +62,25 @@ def open_model(args: argparse.Namespace) -> Model:
 
 
 @contextmanager
-def open_segmenter(
-    args: argparse.Namespace, model_for: Callable[[Limits], Model] | None = None
-) -> Iterator[Segmenter]:
-    """`model_for` makes a model for the device's core, in place of `--model`."""
+def open_segmenter(args: argparse.Namespace) -> Iterator[Segmenter]:
     from segsnn.sw.pipeline import Segmenter
 
-    check_waveform(args)
-    segmenter = partial(Segmenter, verify=args.verify, pixels=args.pixels)
-    if args.device == "golden":
-        yield segmenter(model=model_for(CORES[args.core]) if model_for else open_model(args))
-    elif model_for:
-        from segsnn.sw.device.driver import identify
+    model = open_model(args)  # which may be refused before a simulator is compiled
+    with connected(args) as device:
+        yield Segmenter(device, model=model, verify=args.verify, pixels=args.pixels)
 
-        with closing(connect_pipe(args)) as pipe:
-            yield segmenter(pipe, model=model_for(identify(pipe)))
+
+@contextmanager
+def connected(args: argparse.Namespace) -> Iterator[Pipe | Callable[[Model], Device]]:
+    """`--device`, as a `Segmenter` or a `Classifier` takes it."""
+    from segsnn.sw.device.reference import GoldenDevice
+
+    check_waveform(args)
+    if args.device == "golden":
+        yield GoldenDevice
     else:
-        model = open_model(args)  # which may be refused before a simulator is compiled
         with closing(connect_pipe(args)) as pipe:
-            yield segmenter(pipe, model=model)
+            yield pipe
 
 
 def check_waveform(args: argparse.Namespace) -> None:
