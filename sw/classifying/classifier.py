@@ -66,7 +66,11 @@ class Classifier:
         """`classify` for each in turn, with the next few already on their way to the device."""
         waiting = deque[Callable[[], Classification]]()
         for recording in recordings:
-            waiting.append(self._submit(recording))
+            try:
+                waiting.append(self._submit(recording))
+            except InputError:  # which must not cost the results of those before it
+                yield from (collect() for collect in waiting)
+                raise
             if len(waiting) > _QUEUED:
                 yield waiting.popleft()()
         yield from (collect() for collect in waiting)

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     print(
         f"{args.out}: {len(nodes)} layers, for {width}x{height} images\n"
         f"  input: {_CHANNELS[model.input.kind]}, each - 128, for "
-        f" {model.time_steps} time steps of {SNNTORCH_DT:g} s\n"
+        f"{model.time_steps} time steps of {SNNTORCH_DT:g} s\n"
         f"  output: class scores at 1/{model.scale} size; sum them over the steps"
     )
     return {

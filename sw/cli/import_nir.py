@@ -83,7 +83,8 @@ def add_parser(subparsers: Subparsers) -> None:
     add(
         "--readout",
         choices=READOUTS,
-        help="of the last neurons: spike counts or last voltage; a classifier's default is spikes",
+        help="of the last neurons: spike counts, last voltage or mean voltage; "
+        "a classifier's default is spikes, or mean for an LI",
     )
     add(
         "--spikes",

@@ -106,9 +106,12 @@ def _check_fit(tasks: list[Task], limits: Limits, capacity: int) -> None:
         if max(used) > capacity:
             needed = sum(task.blocks for task in tasks) * limits.lanes
             memories = f"{limits.clusters} x " if limits.clusters > 1 else ""
+            indivisible = needed <= limits.clusters * capacity * limits.lanes
             raise InputError(
                 f"layer {task.layer.name!r}: the weight memory is full; the model takes {needed} "
                 f"words of {memories}{capacity * limits.lanes}"
+                + ", but a task's words must lie in one memory"
+                * indivisible
             )
 
 

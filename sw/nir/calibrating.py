@@ -5,30 +5,34 @@ it give, so that errors do not pile up. Spikes are [T, recordings, channels, row
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from segsnn.golden.errors import InputError
 from segsnn.golden.model import CLASSIFIER_SCORE_LIMIT, MAX_DECAY, Layer
-from segsnn.hw.limits import PARAMETER_BITS, WEIGHT_BITS
 from segsnn.sw.nir.chain import Stage, pooled_size
 from segsnn.sw.nir.core_neurons import core_spikes, descend, with_neurons
 from segsnn.sw.nir.nodes import Floats, Neurons
 from segsnn.sw.nir.planning import Numbers, blank_neurons
-from segsnn.sw.nir.rounding import dividing, round_weights, trial_steps
+from segsnn.sw.nir.rounding import (
+    MOST_PARAMETER,
+    MOST_WEIGHT,
+    centred,
+    dividing,
+    finest_that_fits,
+    round_weights,
+    trial_steps,
+)
 from segsnn.sw.nir.running import convolve, integrate, tensor
 
 PLACES = 2048  # at which a stage is fitted, over all recordings
 BATCH = 8  # recordings that run at once
-_MOST_WEIGHT, _MOST_PARAMETER = 2 ** (WEIGHT_BITS - 1) - 1, 2 ** (PARAMETER_BITS - 1) - 1
-_BUSIEST_RATE = (
-    0.4  # on the core, of all but a hundredth of the neurons that fire; it leaves room for bursts
-)
+# On the core, of all but a hundredth of the neurons that fire. It leaves room for bursts.
+_BUSIEST_RATE = 0.4
 _LONGEST_MEMORY = 0.9  # of the voltages that weights are fitted to; a longer has too few samples
 _RIDGE = 3  # holds weights near the original's, over the mean square of an input
 
@@ -45,15 +49,16 @@ def calibrate(
     """
     numbers: list[Numbers] = []
     worth = 1.0
+
+    def checked(fit: _Fit, most: int) -> Numbers:
+        check([*numbers, rounded := fit.rounded(most)])
+        return rounded
+
     for stage in stages:
         fit = _Fit(stage, _windows(stage, original), _windows(stage, spikes), worth)
-        for most in range(_MOST_WEIGHT, 0, -1):  # smaller integers, until nothing can overflow
-            with suppress(*[InputError] * (most > 1)):
-                check([*numbers, rounded := fit.rounded(most)])
-                break
-        numbers.append(rounded)
+        numbers.append(rounded := finest_that_fits(partial(checked, fit), MOST_WEIGHT))
         if stage.fires:
-            original, spikes = _run_real(stage, original), run_integer(stage, rounded, spikes)
+            original, spikes = _run_real(stage, original), _run_integer(stage, rounded, spikes)
             worth = fit.worth
     return numbers
 
@@ -96,7 +101,7 @@ class _Fit:
         weight, moments = self._regression(kind, memory, memory @ self._currents.flatten(1))
         reach = np.maximum(np.abs(weight[:, -1]), np.abs(level))
         steps = trial_steps(np.abs(weight[:, :-1]).max(1), most)
-        steps = np.maximum(steps, np.maximum(2 * reach / _MOST_PARAMETER, 1e-30))
+        steps = np.maximum(steps, np.maximum(2 * reach / MOST_PARAMETER, 1e-30))
         steps = dividing(level, steps)
         whole, step = round_weights(weight, moments, _bounds(weight, most), steps, one_step=False)
 
@@ -108,7 +113,7 @@ class _Fit:
             return _squares(memory, spikes * self.worth - self._wanted)
 
         start = np.stack([whole[:, -1], (level / step).round()])
-        per_bias = 1 if kind.bias_once else (8 if kind.fine_bias else 1) / float(memory[-1].sum())
+        per_bias = 1 if kind.bias_once else 1 / (_bias_unit(kind) * float(memory[-1].sum()))
         sizes = np.outer([per_bias, 1], np.abs(start[1]) + 1)
         moves = (
             np.ceil(sizes / divisor) * np.array(move)[:, None]
@@ -125,11 +130,11 @@ class _Fit:
         weight, moments = self._regression(
             kind, torch.ones(1, self._steps), self._wanted.flatten(1)
         )
-        if not np.array_equal(self._prior != 0, np.eye(*self._prior.shape)):
-            # Only differences between classes count, so what they share need not be stored.
-            weight = weight - (weight.max(0) + weight.min(0)) / 2
-        else:  # counts of spikes, whose ties must stay ties
-            weight = np.pad(self._prior, [(0, 0), (0, 1)])
+        if np.array_equal(self._prior != 0, np.eye(*self._prior.shape)):
+            # These are counts of spikes, whose ties must stay ties.
+            weight = np.column_stack([self._prior, stage.convolution.bias * self._steps])
+        else:
+            weight = centred(weight)
         scores = tensor(weight[:, :-1]) @ self._windows.sum(0) + tensor(weight[:, -1:])
         reach = max(float(scores.abs().max()) * 1.5, 2 * np.abs(weight[:, -1]).max(), 1e-30)
         steps = trial_steps(np.full(stage.channels, np.abs(weight[:, :-1]).max()), most)
@@ -143,10 +148,7 @@ class _Fit:
 
         The bias is the last weight, in the units in which `kind` stores it.
         """
-        signal = torch.full(
-            (self._steps, 1, self._windows.shape[2]), 1 / 8 if kind.fine_bias else 1
-        )
-        signal = signal.float()
+        signal = torch.full((self._steps, 1, self._windows.shape[2]), _bias_unit(kind))
         if kind.bias_once:
             signal[1:] = 0
         bias = self._stage.convolution.bias * self._steps / float(signal[:, 0, 0].sum())
@@ -160,6 +162,11 @@ class _Fit:
         moments, shared = ((each @ inputs.T).double().numpy() for each in (inputs, residue))
         ridge = _RIDGE * max(moments.diagonal()[:-1].mean(), 1e-3) * np.eye(len(moments))
         return prior + np.linalg.solve(moments + ridge, shared.T).T, moments
+
+
+def _bias_unit(kind: Layer) -> float:
+    """A bias of 1, in weights."""
+    return 1 / kind.unit if kind.fine_bias else 1.0
 
 
 def _worth(wanted: Tensor, neurons: Neurons) -> float:
@@ -186,11 +193,11 @@ def _squares(memory: Tensor, difference: Tensor) -> Floats:
 
 
 def _bounds(weight: Floats, most: int) -> list[int]:
-    return [most] * (weight.shape[1] - 1) + [_MOST_PARAMETER]
+    return [most] * (weight.shape[1] - 1) + [MOST_PARAMETER]
 
 
 def _in_range(values: Floats) -> np.ndarray:
-    return values.clip(-_MOST_PARAMETER, _MOST_PARAMETER).astype(np.int32)
+    return values.clip(-MOST_PARAMETER, MOST_PARAMETER).astype(np.int32)
 
 
 def _pooled(stage: Stage, spikes: Tensor) -> Tensor:
@@ -226,7 +233,7 @@ def _run_real(stage: Stage, spikes: Tensor) -> Tensor:
     return torch.cat(list(fired), 1)
 
 
-def run_integer(stage: Stage, numbers: Numbers, spikes: Tensor) -> Tensor:
+def _run_integer(stage: Stage, numbers: Numbers, spikes: Tensor) -> Tensor:
     """The spikes of a stage that fires, just as the core gives them."""
     weight, neurons = numbers
     node = replace(stage.convolution, weight=weight, bias=np.zeros(stage.channels))

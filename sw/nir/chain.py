@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segsnn.golden.errors import InputError
+from segsnn.sw.nir.core_neurons import plain_neurons
 from segsnn.sw.nir.graph import Graph
 from segsnn.sw.nir.nodes import Convolution, Neurons, Pair, Shape, Sides, unchanged
 from segsnn.sw.nir.obstacles import Obstacles
@@ -27,6 +28,7 @@ class Stage:
     size: Pair  # of the neurons, which may be fewer than the convolution has room for
     neurons: Neurons
     rate: float = 0.05  # the share of its inputs that fire in a step; typical, until it is measured
+    pads_exactly: bool = True  # or may read, past its input, the spare neurons of the last cells
 
     @property
     def channels(self) -> int:
@@ -49,7 +51,8 @@ def stages_of(graph: Graph, obstacles: Obstacles) -> list[Stage]:
     stages, linear, given = [], dict[str, Convolution](), graph.shapes[graph.input]
     for name, node in graph.nodes.items():
         if isinstance(node, Neurons):
-            stages.append(_stage(name, given, linear, node, obstacles))
+            gain, plain = plain_neurons(node, graph.original.time_steps or 1)
+            stages.append(_stage(name, given, linear, replace(plain, gain=gain), obstacles))
             linear, given = {}, graph.shapes[name]
         elif not _changes_nothing(node):
             linear[name] = node
@@ -103,8 +106,8 @@ def _stage(
         shape = node.shape_after(shape)
         if is_pointwise and _is_pool(node):
             pool *= node.stride
+            bias = bias * node.stride**2
             node = replace(node, weight=node.weight[..., :1, :1], stride=1)
-            bias = bias * linear[label].stride ** 2
         if any(node.padding) and (bias.any() or not is_pointwise):
             obstacles.add(
                 "it pads the output of another linear node: neurons between them would run",

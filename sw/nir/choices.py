@@ -2,7 +2,7 @@
 
 FRAMEWORKS = ("snntorch", "norse", "sinabs", "spikingjelly")
 RESETS = ("zero", "subtract")
-READOUTS = ("spikes", "voltage")
+READOUTS = ("spikes", "voltage", "mean")
 SPIKES = ("one", "several")
 EVENT_INPUTS = ("counts", "binary")
 MIN_AGREEMENT = 90.0  # per cent of pixels or recordings

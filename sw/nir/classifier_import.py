@@ -22,15 +22,15 @@ from segsnn.sw.datasets.class_list import display_colours
 from segsnn.sw.nir.chain import POOL_SUFFIX, Stage, stages_of, with_spiking_pools
 from segsnn.sw.nir.choices import EVENT_INPUTS, MIN_AGREEMENT
 from segsnn.sw.nir.core_neurons import neuron_notes
-from segsnn.sw.nir.files import NirFile, blaming, read_nir
+from segsnn.sw.nir.files import NirFile, blaming, nir, read_nir
 from segsnn.sw.nir.graph import Graph, discretise
 from segsnn.sw.nir.obstacles import Obstacles
 from segsnn.sw.nir.planning import Numbers, Plan, plans
 from segsnn.sw.nir.settings import (
-    DisagreementError,
     Original,
+    check_agreement,
     check_min_agreement,
-    describe_original,
+    import_provenance,
 )
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def import_classifier(
     original = replace(
         original,
         classes=original.classes or display_colours(dict.fromkeys(labelled.classes, ())),
-        readout=original.readout or "spikes",
+        readout=original.readout or _usual_readout(file),
     )
     labels = class_ids(labelled, tuple(original.classes or ()))
     with blaming(path):
@@ -92,28 +92,23 @@ def import_classifier(
         )
         model = _model(plan, numbers, graph)
         agreement = compare(graph, model, unseen_counts, [labels[each] for each in unseen])
-    kinds = [
-        (each.neurons, stage.neurons) for each, stage in zip(numbers, plan.stages, strict=True)
-    ]
-    notes = neuron_notes(kinds, original.steps) + agreement.notes()
-    if pools := [stage.name for stage in plan.stages if stage.name.endswith(POOL_SUFFIX)]:
-        notes.append(f"to fit the core, {pools} pass on at most one spike a step, and owe the rest")
+    by_node = {each.neurons.name: each.neurons for each in numbers}
+    notes = neuron_notes(graph.nodes, by_node, original.steps) + agreement.notes()
+    notes += _fitting_notes(plan)
     if unseen == fitted:
         notes.append("the agreement is measured on the recordings that the rounding was fitted to")
-    provenance = {
-        "imported_from": Path(path).name,
-        "imported_with": describe_original(graph.original),
-        "import_agreement": f"{agreement.same_class:.2f}% of {agreement.recordings} recordings",
-    }
-    model = replace(model, provenance=provenance)
+    measured = f"{agreement.same_class:.2f}% of {agreement.recordings} recordings"
+    model = replace(model, provenance=import_provenance(path, graph.original, measured))
     imported = ImportedClassifier(model, graph.original, agreement, notes)
-    if agreement.same_class < min_agreement:
-        raise DisagreementError(
-            f"{path}: only {agreement.same_class:.1f}% of recordings agree with the graph, "
-            f"and {Option('min_agreement')} is {min_agreement:g}",
-            imported,
-        )
+    claim = "of recordings agree with the graph"
+    check_agreement(path, agreement.same_class, claim, min_agreement, imported)
     return imported
+
+
+def _usual_readout(file: NirFile) -> str:
+    """A voltage that leaks has forgotten most of a recording by its end, so its mean is read."""
+    leaks = any(isinstance(node, nir.LI | nir.CubaLI) for node in file.nodes.values())
+    return "mean" if leaks else "spikes"
 
 
 def _checked(file: NirFile, original: Original, limits: Limits) -> tuple[Graph, SpikeInput]:
@@ -150,23 +145,30 @@ def _fitting_plan(
     limits: Limits,
     obstacles: Obstacles,
 ) -> Plan:
-    """The fastest that fits, with the fewest spiking pools and then the first of `inputs`.
+    """The fastest that fits, with the fewest spiking pools, the first of `inputs`, and exact pads.
 
     If none does, raises the refusal of `obstacles` with those of the smallest.
     """
     causes = []
-    for chain, reads in product(with_spiking_pools(stages), inputs):
+    for chain, reads, exact in product(with_spiking_pools(stages), inputs, (True, False)):
         try:
-            found = plans(chain, reads, limits)
+            found = plans([replace(each, pads_exactly=exact) for each in chain], reads, limits)
             smallest = min(found, key=lambda plan: (plan.cost.blocks, plan.cost.tasks))
             for plan in [plan for plan in found if plan.cost.may_fit(limits)] + [smallest]:
                 if not (causes := core_obstacles(_model(plan, [], graph), limits)):
                     return plan
         except InputError as error:
-            causes = [str(error)]
+            causes = str(error).splitlines()
     for cause in causes:
         obstacles.add(cause)
     raise obstacles.refusal()
+
+
+def _fitting_notes(plan: Plan) -> Iterator[str]:
+    if pools := [stage.name for stage in plan.stages if stage.name.endswith(POOL_SUFFIX)]:
+        yield f"to fit the core, {pools} pass on at most one spike a step, and owe the rest"
+    if loose := [each.stage.name for each in plan.placements if each.overhangs]:
+        yield f"to fit the core, {loose} read spare neurons as padding: the border differs"
 
 
 def _graph(file: NirFile, original: Original) -> Graph:
@@ -199,14 +201,7 @@ def _as_sent(reads: SpikeInput, counts: NDArray) -> NDArray[np.uint8]:
 
 
 def _model(plan: Plan, numbers: Sequence[Numbers], graph: Graph) -> Model:
-    classes = graph.original.classes or {}
-    return Model(
-        layers=plan.layers(numbers),
-        classes=tuple(classes),
-        colours=tuple((red, green, blue) for red, green, blue in classes.values()),
-        time_steps=graph.original.steps,
-        input=plan.input,
-    )
+    return graph.original.model_of(plan.layers(numbers), plan.input)
 
 
 def _halves(by_class: list[list[Path]]) -> tuple[list[Path], list[Path]]:

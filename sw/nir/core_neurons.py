@@ -1,16 +1,37 @@
 """The core's neurons that are nearest a graph's, and the search for their best integers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.arithmetic import Integers, fire
 from segsnn.golden.model import LEAK_SHIFTS, Layer, decay_factor, nearest_decay
-from segsnn.sw.nir.nodes import Floats, Neurons
+from segsnn.sw.nir.nodes import Convolution, Floats, Neurons
 
 _NEAR = 0.01  # leaks that differ by less are not worth a note
+
+
+def plain_neurons(neurons: Neurons, time_steps: int) -> tuple[Floats, Neurons]:
+    """A gain for the weights, and neurons of gain 1 that then answer a steady input as these do.
+
+    Like the core's, they have no synaptic current, and do not leak if they give scores.
+    """
+    ones = np.ones_like(neurons.gain)
+    currents = np.ones((time_steps, len(ones)))
+    if neurons.synapse is not None:
+        currents = _leaky_sums(currents, neurons.synapse)
+    if neurons.threshold is not None:
+        return neurons.gain * currents.mean(0), replace(neurons, gain=ones, synapse=None)
+    voltages = _leaky_sums(currents, neurons.decay)
+    scores = voltages.mean(0) if neurons.averaged else voltages[-1]
+    return neurons.gain * (scores / time_steps), Neurons(ones, ones, None)
+
+
+def _leaky_sums(values: Floats, kept: Floats) -> Floats:
+    return np.array(list(accumulate(values, lambda total, value: kept * total + value)))
 
 
 def with_neurons(
@@ -30,27 +51,35 @@ def with_neurons(
     finer = replace(plain, leak_shift=0, decay=nearest_decay(kept) if may_decay else 0)
     if neurons.subtracted is not None and may_subtract:
         return replace(finer, reset="subtract")
-    return min(plain, finer, key=lambda each: round(abs(kept_share(each) - kept), 6))
+    return min(plain, finer, key=lambda each: round(abs(_kept_share(each) - kept), 6))
 
 
-def kept_share(layer: Layer) -> float:
+def _kept_share(layer: Layer) -> float:
     """Of a voltage, from one step to the next."""
     return 1 if layer.threshold is None else decay_factor(layer.decay) * 0.5**layer.leak_shift
 
 
-def neuron_notes(pairs: Iterable[tuple[Layer, Neurons]], time_steps: int) -> list[str]:
-    """Where a layer's leak or reset is not that of its neurons in the graph."""
+def neuron_notes(
+    nodes: Mapping[str, Convolution | Neurons], layers: Mapping[str, Layer], time_steps: int
+) -> list[str]:
+    """Where a graph's neurons are not those of their layer. Both come by the name of the node."""
     differing: dict[str, list[str]] = {}
-    for layer, neurons in pairs:
-        decay, kept = neurons.decay, kept_share(layer)
-        if time_steps > 1 and not np.allclose(decay, kept, atol=_NEAR):
-            span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (min(decay), max(decay))))
-            what = f"a step keeps {span} of the voltage, and on the core {kept:.4g}"
-            differing.setdefault(what, []).append(repr(layer.name))
-        if time_steps > 1 and neurons.subtracted is not None and not layer.subtracts:
-            what = "a spike subtracts the threshold, and on this core zeroes the voltage"
-            differing.setdefault(what, []).append(repr(layer.name))
+    for name, node in nodes.items():
+        if isinstance(node, Neurons) and time_steps > 1:
+            for what in _differences(node, layers[name]):
+                differing.setdefault(what, []).append(repr(layers[name].name))
     return [f"in {', '.join(names)} {what}" for what, names in differing.items()]
+
+
+def _differences(neurons: Neurons, layer: Layer) -> Iterator[str]:
+    decay, kept = neurons.decay, _kept_share(layer)
+    if not np.allclose(decay, kept, atol=_NEAR):
+        span = " to ".join(dict.fromkeys(f"{each:.4g}" for each in (min(decay), max(decay))))
+        yield f"a step keeps {span} of the voltage, and on the core {kept:.4g}"
+    if neurons.subtracted is not None and layer.threshold is not None and not layer.subtracts:
+        yield "a spike subtracts the threshold, and on this core zeroes the voltage"
+    if neurons.synapse is not None and neurons.synapse.max() > _NEAR:
+        yield "a synapse spreads its current over later steps, and on the core gives it at once"
 
 
 def core_spikes(layer: Layer, sums: Integers, bias: NDArray, threshold: NDArray) -> Integers:

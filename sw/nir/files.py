@@ -23,6 +23,7 @@ with needs_extra("nir", "a NIR file", packages="nir"):
 MAX_BYTES = 512 * 2**20  # of the file, and of its arrays once they are unpacked
 MAX_ENTRIES = 10_000  # groups, arrays and strings
 METADATA_KEY = "segsnn"
+_BY_NEURON = ("r", "tau", "tau_mem", "tau_syn", "v_leak", "v_reset", "v_threshold")
 # Any other filter would have HDF5 look for a plug-in to load.
 _FILTERS = {
     h5py.h5z.FILTER_DEFLATE,
@@ -59,6 +60,7 @@ def read_nir(path: Path) -> NirFile:
         graph = nir.serialization.hdf2dict(file["node"])
         found = NirFile(metadata=graph.get("metadata", {}).get(METADATA_KEY, "{}"))
         _dissolve(graph, "", found)
+        _add_missing_ends(found)
     return found
 
 
@@ -129,10 +131,8 @@ def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
         elif prefix and kind in ("Input", "Output"):
             found.nodes[prefix + name] = nir.Scale(np.ones(()))
         else:
-            if kind == "Conv2d":  # early versions of nir wrote none
-                fields.setdefault("input_shape", None)
             try:
-                found.nodes[prefix + name] = nir.dict2NIRNode(fields)
+                found.nodes[prefix + name] = nir.dict2NIRNode(_modernised(fields))
             except Exception as error:  # nir checks with bare assertions
                 cause = str(error) or "the type is unknown"
                 raise InputError(f"node {prefix + name!r} of type {kind!r}: {cause!r}") from None
@@ -140,3 +140,29 @@ def _dissolve(graph: dict[str, Any], prefix: str, found: NirFile) -> None:
         source, target = (end.decode() for end in pair)
         source, target = ports.get((source, "Output"), source), ports.get((target, "Input"), target)
         found.edges.append((prefix + source, prefix + target))
+
+
+def _modernised(fields: dict[str, Any]) -> dict[str, Any]:
+    """Early versions of nir wrote no `input_shape`, and one number for all of a node's neurons."""
+    if fields["type"] == "Conv2d":
+        return {"input_shape": None} | fields
+    arrays = {name: np.asarray(fields[name]) for name in _BY_NEURON if name in fields}
+    shape = max(((each.size, each.shape) for each in arrays.values()), default=(1, ()))[1]
+    return fields | {
+        name: np.broadcast_to(each.item(), shape) for name, each in arrays.items() if each.size == 1
+    }
+
+
+def _add_missing_ends(file: NirFile) -> None:
+    """Early exporters wrote no `Input` and no `Output`."""
+    sources, targets = ({edge[end] for edge in file.edges} for end in range(2))
+    firsts, lasts = (sorted(file.nodes.keys() - joined) for joined in (targets, sources))
+    kinds = set(map(type, file.nodes.values()))
+    if nir.Input not in kinds and len(firsts) == 1 and "input" not in file.nodes:
+        shape = file.nodes[firsts[0]].input_type["input"]
+        if shape is not None:
+            file.nodes["input"] = nir.Input(np.asarray(shape))
+            file.edges.append(("input", firsts[0]))
+    if nir.Output not in kinds and len(lasts) == 1 and "output" not in file.nodes:
+        file.nodes["output"] = nir.Output(np.array([]))
+        file.edges.append((lasts[0], "output"))

@@ -4,15 +4,16 @@ Where no one convolution will do, relays make one do. A relay is a layer that on
 to another place or channel, so that a SEW sum of relays pools or concatenates without loss.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from segsnn.golden.errors import InputError
 from segsnn.golden.model import DILATIONS, PIXEL_OFFSET, STRIDES, check_layer_count
+from segsnn.sw.nir.core_neurons import plain_neurons
 from segsnn.sw.nir.graph import Graph
-from segsnn.sw.nir.nodes import MAX_CHANNELS, Convolution, Floats, Neurons
+from segsnn.sw.nir.nodes import MAX_CHANNELS, RING_CHANNELS, Convolution, Floats, Neurons
 from segsnn.sw.nir.taps import Taps, bias_after, compose, taps_of
 
 
@@ -55,6 +56,7 @@ class Folded:
     """`notes` names each way in which the core will differ from the graph."""
 
     input: str
+    time_steps: int
     layers: dict[str, RealLayer] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -72,13 +74,13 @@ class Folded:
         if name in self.layers:
             raise InputError(f"a layer named {name!r} is needed twice")
         check_layer_count(len(self.layers) + 1)
-        gain = neurons.gain
+        gain, plain = plain_neurons(neurons, self.time_steps)
         self.layers[name] = RealLayer(
             name,
             sources,
             weight * gain[:, None, None, None],
             signal.bias * gain,
-            replace(neurons, gain=np.ones_like(gain)),
+            plain,
             terms[0].stride,
             dilation,
         )
@@ -131,7 +133,9 @@ class Folded:
         empty = [np.zeros_like(next(iter(kind[0].taps.values()))) for kind in kinds]
         ends = np.cumsum([0, *(matrix.shape[1] for matrix in empty)])
         if ends[-1] > MAX_CHANNELS:
-            raise InputError(f"its inputs have {ends[-1]} channels, and a ring holds 384")
+            raise InputError(
+                f"its inputs have {ends[-1]} channels, and a ring holds {RING_CHANNELS}"
+            )
         taps = {
             offset: np.hstack([k[0].taps.get(offset, z) for k, z in zip(kinds, empty, strict=True)])
             for offset in {offset for term in terms for offset in term.taps}
@@ -151,7 +155,7 @@ class Folded:
 
 def fold(graph: Graph) -> Folded:
     """The first layer reads `pixel - 128`, and the last gives the scores."""
-    folded = Folded(graph.input)
+    folded = Folded(graph.input, graph.original.steps)
     gain, offset = graph.original.normalisation
     pixels = _Term(graph.input, 1, {(0, 0): np.diag(gain)})
     signals = {graph.input: _Signal([pixels], offset + gain * PIXEL_OFFSET, 1)}

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.sw.nir.files import NirFile, nir
 from segsnn.sw.nir.nodes import (
+    LEAKY_KINDS,
     NEURON_KINDS,
+    SYNAPTIC_KINDS,
     Convolution,
     Neurons,
     Shape,
@@ -73,7 +76,7 @@ def discretise(
                 _add(graph, name, file.nodes[name], is_last=name == order[-2])
     if len(order) == 2:
         obstacles.add("there is no node between its input and its output")
-    if order[-2] not in graph.nodes:
+    if len(order) == 2 or len(graph.nodes) < len(order) - 2:
         raise obstacles.refusal()
     return graph
 
@@ -82,14 +85,15 @@ def _add(graph: Graph, name: str, node: object, *, is_last: bool) -> None:
     given, *others = {graph.shapes[source] for source in graph.sources[name]}
     if others:
         raise InputError("its inputs differ in their number of channels, or in size")
-    if isinstance(node, NEURON_KINDS | nir.CubaLIF | nir.CubaLI | nir.Delay):
+    if isinstance(node, nir.Delay):  # which is already among the obstacles
+        graph.nodes[name], graph.shapes[name] = unchanged(given), given
+    elif isinstance(node, NEURON_KINDS):
         ones = np.ones(given.channels)
         graph.nodes[name], graph.shapes[name] = Neurons(ones, ones, ones), given
-        if isinstance(node, nir.Delay):
-            graph.nodes[name] = unchanged(given)
-        check_kind(node)
         graph.nodes[name] = to_neurons(node, given, graph.original, is_last=is_last)
     else:
+        if given.size and isinstance(node, nir.Affine | nir.Linear):
+            graph.shapes[name] = Shape(node.weight.shape[-2], (1, 1))  # even if it is refused
         convolution = to_convolution(node, given)
         graph.shapes[name], graph.nodes[name] = convolution.shape_after(given), convolution
         check_runs(convolution, given)
@@ -128,8 +132,10 @@ def _order(file: NirFile, obstacles: Obstacles) -> tuple[list[str], dict[str, li
     sources: dict[str, list[str]] = {name: [] for name in file.nodes}
     faults, order = [], []
     for source, target in sorted(file.edges):
-        if not {source, target} <= sources.keys() or source in sources[target]:
-            faults.append(f"the edge {(source, target)} is there twice, or lacks a node")
+        if lacking := sorted({source, target} - sources.keys()):
+            faults.append(f"an edge names {lacking[0]!r}, which is no node")
+        elif source in sources[target]:
+            faults.append(f"the edge {(source, target)} is there twice")
         else:
             sources[target].append(source)
     try:
@@ -165,9 +171,9 @@ def _with_dt(original: Original, file: NirFile) -> Original:
     nodes = file.nodes.values()
     try:
         leaky = [
-            (float(np.min(node.tau)), float(np.min(node.r)))
+            (float(np.min(_membrane_tau(node))), float(np.min(node.r)))
             for node in nodes
-            if isinstance(node, nir.LIF | nir.LI)
+            if isinstance(node, LEAKY_KINDS)
         ]
         leakless = [float(np.min(node.r)) for node in nodes if isinstance(node, nir.IF)]
     except (ValueError, TypeError):
@@ -183,3 +189,7 @@ def _with_dt(original: Original, file: NirFile) -> Original:
         shown = [1 / r for r in leakless if r > 0] + [tau / r for tau, r in leaky if r > 1]
         dt = shown[0] if shown else _SPIKINGJELLY_DT
     return replace(original, framework=framework, dt=dt)
+
+
+def _membrane_tau(node: Any) -> Any:
+    return node.tau_mem if isinstance(node, SYNAPTIC_KINDS) else node.tau

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segsnn.golden.errors import InputError, Option
+from segsnn.golden.inputs import FrameInput
 from segsnn.golden.model import TIME_STEPS, Layer, Model
 from segsnn.hw.limits import Limits
 from segsnn.sw.compiler import Program
@@ -26,8 +27,9 @@ from segsnn.sw.nir.settings import (
     DisagreementError,
     Original,
     Recorded,
+    check_agreement,
     check_min_agreement,
-    describe_original,
+    import_provenance,
 )
 
 if TYPE_CHECKING:
@@ -87,8 +89,8 @@ def import_nir(
     with blaming(path):
         model, rounded = quantise(blank, layers, pixels[::2])
         agreement = compare(graph, model, names, pixels[unseen], given and given[unseen])
-    kinds = zip(blank.layers, (layer.neurons for layer in layers), strict=True)
-    notes = folded.notes + neuron_notes(kinds, blank.time_steps)
+    by_node = dict(zip(folded.layers, blank.layers, strict=True))
+    notes = folded.notes + neuron_notes(graph.nodes, by_node, blank.time_steps)
     if silent := [name for name, each in agreement.layers.items() if not each.original]:
         notes.append(
             f"{silent} never fire in the graph itself: "
@@ -96,20 +98,13 @@ def import_nir(
         )
     if len(pixels) == 1 and rounded:
         notes.append("the agreement is measured on the one image that the rounding was fitted to")
-    provenance = recorded.provenance | {
-        "imported_from": Path(path).name,
-        "imported_with": describe_original(graph.original),
-        "import_agreement": f"{agreement.pixels:.2f}% of pixels on {agreement.images} images",
-    }
+    measured = f"{agreement.pixels:.2f}% of pixels on {agreement.images} images"
+    provenance = recorded.provenance | import_provenance(path, graph.original, measured)
     model = replace(model, provenance=provenance, input=recorded.input)
     imported = Imported(model, graph.original, agreement, rounded, notes, widest)
     for share, what in ((agreement.pixels, "the graph"), (agreement.given_masks, "the masks")):
-        if share is not None and share < min_agreement:
-            raise DisagreementError(
-                f"{path}: only {share:.1f}% of pixels agree with {what}, "
-                f"and {Option('min_agreement')} is {min_agreement:g}",
-                imported,
-            )
+        if share is not None:
+            check_agreement(path, share, f"of pixels agree with {what}", min_agreement, imported)
     return imported
 
 
@@ -134,7 +129,6 @@ def _checked(file: NirFile, original: Original) -> Graph:
 
 def _blank(layers: list[RealLayer], graph: Graph, limits: Limits) -> Model:
     """The model's shape, with every number zero and each leak the core's nearest."""
-    classes = graph.original.classes or {}
     blanks = []
     for layer in layers:
         zeros = np.zeros(len(layer.bias), np.int32)
@@ -150,9 +144,4 @@ def _blank(layers: list[RealLayer], graph: Graph, limits: Limits) -> Model:
         finer = bool(limits.spike_input)  # and even then, the first layer does not decay
         abilities = {"may_subtract": finer, "may_decay": finer and bool(layer.sources)}
         blanks.append(with_neurons(blank, layer.neurons, graph.original.steps, **abilities))
-    return Model(
-        layers=tuple(blanks),
-        classes=tuple(classes),
-        colours=tuple((red, green, blue) for red, green, blue in classes.values()),
-        time_steps=graph.original.steps,
-    )
+    return graph.original.model_of(blanks, FrameInput())

@@ -19,7 +19,9 @@ Sides = NDArray[np.int64]  # such a pair, to calculate with
 RING_CHANNELS = MAX_SLOTS * CORES["full"].lanes
 MAX_CHANNELS = 512  # past those of a ring, but few enough to fold and then refuse
 MAX_WINDOW = 256  # the side of a kernel, a stride or a padding
-NEURON_KINDS = nir.LIF | nir.IF | nir.Threshold | nir.LI | nir.I
+SYNAPTIC_KINDS = nir.CubaLIF | nir.CubaLI
+LEAKY_KINDS = nir.LIF | nir.LI | SYNAPTIC_KINDS
+NEURON_KINDS = LEAKY_KINDS | nir.IF | nir.Threshold | nir.I
 _LINEAR_KINDS = (
     nir.Conv2d | nir.Affine | nir.Linear | nir.Scale | nir.SumPool2d | nir.AvgPool2d | nir.Flatten
 )
@@ -29,8 +31,6 @@ _WRITE_R_AS_ONE = ("snntorch", "norse", "sinabs")
 _WHAT_IS_DT = f"the time step, which {Option('framework')} also sets"
 _NO_DENSE = "a segmenter is convolutional: a 1x1 Conv2d would run"
 _INSTEAD = {
-    "CubaLIF": "the core's neurons have no synaptic current: LIF or IF would run",
-    "CubaLI": "the core's neurons have no synaptic current: I would run as the last node",
     "Delay": "the core passes spikes on in the same time step: a plain edge would run",
     "Conv1d": "the core runs images: a Conv2d would run",
 }
@@ -77,6 +77,8 @@ class Neurons:
     threshold: Floats | None
     subtracted: Floats | None = None  # from the next voltage after a spike; None resets to zero
     several: bool = False  # spikes in one step: as many as the voltage holds thresholds
+    synapse: Floats | None = None  # the share of its current that a step hands on to the next
+    averaged: bool = False  # the output is the mean of `v` over the steps, and not the last
 
 
 def check_kind(node: Any) -> None:
@@ -95,18 +97,25 @@ def to_neurons(node: Any, given: Shape, original: Original, *, is_last: bool) ->
         return Neurons(
             np.zeros(given.channels), np.ones(given.channels), _finite(parameter("threshold"))
         )
-    fires = isinstance(node, nir.LIF | nir.IF)
+    fires = isinstance(node, nir.LIF | nir.IF | nir.CubaLIF)
     if not (fires or is_last):
         raise InputError("the core passes only spikes between layers: LIF or IF would run")
     if fires and is_last:
         what = "whether the classes were read from its spikes or its voltage"
         fires = original.require("readout", what) == "spikes"
-    if isinstance(node, nir.LIF | nir.LI):
+    synapse = None
+    if isinstance(node, SYNAPTIC_KINDS):
+        decay, gain = _leaky_step(parameter("tau_mem"), parameter("r"), original)
+        synapse, taken = _leaky_step(parameter("tau_syn"), w_in := parameter("w_in"), original)
+        # Norse adds the whole input to the current, and writes no w_in.
+        gain = gain * (w_in if original.framework == "norse" else taken)
+    elif isinstance(node, LEAKY_KINDS):
         decay, gain = _leaky_step(parameter("tau"), parameter("r"), original)
     else:
         decay, gain = np.ones(given.channels), _leakless_gain(parameter("r"), original, fires=fires)
     if not fires:
-        return Neurons(decay, _finite(gain), None)
+        averaged = original.readout == "mean"
+        return Neurons(decay, _finite(gain), None, synapse=synapse, averaged=averaged)
     threshold, subtracted = _finite(parameter("v_threshold")), None
     what = "whether a spike zeroes the voltage or subtracts, as snnTorch and sinabs do by default"
     if original.steps > 1 and original.require("reset", what) == "subtract":
@@ -114,12 +123,16 @@ def to_neurons(node: Any, given: Shape, original: Original, *, is_last: bool) ->
     if original.framework in _FIRE_AT_THRESHOLD:
         threshold = np.nextafter(threshold.astype(np.float32), -np.inf).astype(np.float64)
     several = subtracted is not None and original.spikes == "several"
-    return Neurons(decay, _finite(gain), threshold, subtracted, several)
+    return Neurons(decay, _finite(gain), threshold, subtracted, several, synapse)
 
 
 def _leaky_step(tau: Floats, r: Floats, original: Original) -> tuple[Floats, Floats]:
     """What a step keeps of the voltage and adds of the current: tau * dv/dt = r * current - v."""
     dt = original.require("dt", _WHAT_IS_DT)
+    if original.framework == "snntorch":  # which clamps a learnt beta to 0..1, but not in a file
+        is_past_an_end = (tau < dt) & np.isclose(tau / dt, r)
+        clamped = np.where(tau < 0, np.inf, 1)
+        tau, r = np.where(is_past_an_end, clamped * dt, tau), np.where(is_past_an_end, clamped, r)
     if not (tau > 0).all() or (original.framework != "sinabs" and tau.min() < 0.999 * dt):
         raise InputError(f"its tau of {tau.min():g} is shorter than the {Option('dt')} of {dt:g}")
     loss = -np.expm1(-dt / tau) if original.framework == "sinabs" else dt / tau
@@ -199,9 +212,11 @@ def _dense(weight: NDArray, bias: Any, given: Shape) -> Convolution:
     if outputs == inputs and np.count_nonzero(weight) == np.count_nonzero(diagonal):
         return _by_itself(_by_channel(diagonal, "weight", given), _by_channel(bias, "bias", given))
     if given.size:
+        habit = "dropped a node that NIR lacks, such as a MaxPool2d, or miswritten a pool's stride"
+        if outputs == count:
+            habit = "transposed its weight, as Spyx once did"
         raise InputError(
-            f"it reads {inputs:,} values, but its input has {count:,}. "
-            "An exporter may have dropped a node that NIR lacks, such as a MaxPool2d"
+            f"it reads {inputs:,} values, but its input has {count:,}. An exporter may have {habit}"
         )
     raise InputError(f"{_NO_DENSE}, as would a diagonal weight")
 

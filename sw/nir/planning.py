@@ -15,7 +15,7 @@ from segsnn.sw.compiler.placement import usable_blocks
 from segsnn.sw.compiler.sizes import ceil_div
 from segsnn.sw.nir.chain import Stage, copying_stage, pooled_size
 from segsnn.sw.nir.nodes import Floats
-from segsnn.sw.nir.regrouping import Layout, Placement, layers_of, placements
+from segsnn.sw.nir.regrouping import Layout, Placement, layers_of, layouts, placements
 
 _BUSIEST = 1.3  # the spikes of a step's busiest scanner, over those of the average one
 
@@ -78,9 +78,9 @@ def blank_neurons(stage: Stage) -> Layer:
 def plans(stages: Sequence[Stage], reads: SpikeInput, limits: Limits) -> list[Plan]:
     """The fastest first, without those that another beats in every cost.
 
-    Raises `InputError` if a stage has no layout.
+    Raises `InputError`, with a line for each stage that has no layout.
     """
-    found = {}
+    found, causes = {}, []
     for regrouped, layout in _inputs(stages[0], reads, limits):
         words = _row_words(layout, limits)  # which the core takes in at one a cycle
         found[layout] = [Plan(regrouped, (), Cost(words * layout.grid[0], 0, 0, words))]
@@ -95,7 +95,11 @@ def plans(stages: Sequence[Stage], reads: SpikeInput, limits: Limits) -> list[Pl
                 found[layout] = _undominated(found.get(layout, []) + more)
         next_pool = stages[index + 1].pool if index + 1 < len(stages) else 1
         if not (found := _extend(found, stage, next_pool, limits, is_relay=False)):
-            raise InputError(_why_no_layout(stage, limits))
+            causes.append(_why_no_layout(stage, limits))
+            stand_in = [Plan(reads, (), Cost(0, 0, 0, 0))]
+            found = dict.fromkeys(_any_layouts(stage, next_pool, limits), stand_in)
+    if causes:
+        raise InputError("\n".join(causes))
     return _undominated([plan for each in found.values() for plan in each])
 
 
@@ -108,6 +112,14 @@ def _inputs(first: Stage, reads: SpikeInput, limits: Limits) -> Iterator[tuple[S
             if max(grid) <= MAX_SPIKE_SIDE:
                 layout = Layout(cell, (cell, cell), grid, channels, clean, margin=margin)
                 yield replace(reads, cell=cell, top=margin, left=margin), layout
+
+
+def _any_layouts(stage: Stage, next_pool: int, limits: Limits) -> Iterator[Layout]:
+    """All that a ring could hold of a refused stage, so that later ones answer for themselves."""
+    for cell in range(1, max(stage.size) + 1):
+        for layout in layouts(stage, cell, next_pool, stays_clean=True):
+            if cell == 1 or _slots(layout, limits) <= MAX_SLOTS:
+                yield layout
 
 
 def _extend(

@@ -5,7 +5,6 @@ that errors in firing rate do not pile up.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +21,16 @@ from segsnn.sw.frames import Pixels
 from segsnn.sw.nir.core_neurons import core_spikes, descend
 from segsnn.sw.nir.folding import RealLayer
 from segsnn.sw.nir.nodes import Floats
-from segsnn.sw.nir.rounding import dividing, is_whole, round_weights, trial_steps
+from segsnn.sw.nir.rounding import (
+    MOST_PARAMETER,
+    MOST_WEIGHT,
+    centred,
+    dividing,
+    finest_that_fits,
+    is_whole,
+    round_weights,
+    trial_steps,
+)
 from segsnn.sw.nir.running import integrate, tensor
 from segsnn.sw.nir.settings import resolution
 
@@ -144,8 +152,7 @@ def _fit(model: Model, index: int, real: RealLayer, original: Tensor, windows: T
     wanted = integrate(currents, real.neurons)
     mean_current = currents.mean((0, 2)).double().numpy()
     if threshold is None:
-        # Only differences between classes count, so what they share need not be stored.
-        weight = weight - (weight.max(0) + weight.min(0)) / 2
+        weight = centred(weight)
         mean_current = wanted.mean((0, 2)).double().numpy() / steps
         windows = windows.mean(0, keepdim=True)
     inputs = (windows if blank.sources else windows[:1]).transpose(0, 1).flatten(1)
@@ -174,10 +181,7 @@ def _fit(model: Model, index: int, real: RealLayer, original: Tensor, windows: T
             layer = _filled(blank, whole, *_tune(blank, sums, bias, threshold / step, wanted))
         return _with_layer(model, index, layer)
 
-    for most in range(largest, 1, -1):  # smaller integers, until no sum can overflow
-        with suppress(InputError):
-            return rounded(most)
-    return rounded(1)
+    return finest_that_fits(rounded, largest)
 
 
 def _tune(
@@ -204,7 +208,7 @@ def _tune(
 def _largest(layer: Layer) -> tuple[int, int]:
     """The largest weight, and the largest bias or threshold, that the core holds."""
     if layer.sources:
-        return 2 ** (limits.WEIGHT_BITS - 1) - 1, 2 ** (limits.PARAMETER_BITS - 1) - 1
+        return MOST_WEIGHT, MOST_PARAMETER
     return 2 ** (limits.STEM_WEIGHT_BITS - 1) - 1, 2 ** (limits.STEM_CURRENT_BITS - 2) - 1
 
 

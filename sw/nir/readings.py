@@ -17,7 +17,7 @@ from segsnn.sw.nir.graph import Graph
 from segsnn.sw.nir.nodes import Neurons
 from segsnn.sw.nir.running import node_outputs
 
-_CHANCE = 2.5  # points of accuracy by which a wrong reading may lead on some 100 samples
+_CHANCE = 2  # standard deviations by which a wrong reading may lead
 _LEAST_ACCURACY = 50.0  # per cent; below it, a setting is more likely wrong than the network
 
 
@@ -54,10 +54,12 @@ def as_read(graph: Graph, counts: NDArray[np.uint8]) -> Tensor:
 def best_reading(
     graphs: Sequence[Graph], counts: NDArray[np.uint8], labels: Sequence[int]
 ) -> tuple[Graph, list[float]]:
-    """The first that classifies about as many samples rightly as any, and its rates of spikes."""
+    """The first that the most accurate beats by no more than chance, and its rates of spikes."""
     runs = [_run(graph, counts) for graph in graphs]
-    accuracies = np.array([100 * np.mean(run.classes == labels) for run in runs])
-    best = int(np.argmax(accuracies >= accuracies.max() - _CHANCE))
+    is_right = np.array([run.classes == labels for run in runs], int)
+    # A sign test, on the recordings that only one of two readings gets right.
+    leads = is_right[is_right.sum(1).argmax()] - is_right
+    best = int(np.argmax(leads.sum(1) <= _CHANCE * np.sqrt(np.abs(leads).sum(1))))
     return graphs[best], [float(np.mean(counts > 0)), *runs[best].rates.values()]
 
 

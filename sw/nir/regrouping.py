@@ -61,6 +61,11 @@ class Placement(NamedTuple):
     is_relay: bool
 
     @property
+    def overhangs(self) -> bool:
+        """Whether it reads spare neurons where it should read padding."""
+        return any(_overhangs(self.stage, self.reads, self.neurons.cell, axis) for axis in range(2))
+
+    @property
     def neurons(self) -> Layout:
         """What it writes, before the core's pool."""
         if not self.writes.pooled:
@@ -82,18 +87,19 @@ def placements(
         if windows[0] is None or windows[1] is None or (is_relay and cell <= reads.cell):
             continue
         (top, down), (left, across) = windows[0], windows[1]
-        rows, columns = stage.size
-        extent = min(cell, rows), min(cell, columns)
-        grid = ceil_div(rows, cell), ceil_div(columns, cell)
-        clean = (is_relay and reads.clean) or rows % extent[0] == columns % extent[1] == 0
         kernel = max(down, across)
-        for writes in _with_parts(Layout(cell, extent, grid, stage.channels, clean), next_pool):
+        for writes in layouts(stage, cell, next_pool, stays_clean=is_relay and reads.clean):
             if stride == 1 or not writes.pooled:  # the core cannot do both
                 yield Placement(stage, reads, writes, kernel, stride, (top, left), is_relay)
 
 
-def _with_parts(layout: Layout, pool: int) -> Iterator[Layout]:
-    yield layout
+def layouts(stage: Stage, cell: int, pool: int, *, stays_clean: bool) -> Iterator[Layout]:
+    """Each way to store a stage's spikes in such cells, for a reader that pools by `pool`."""
+    rows, columns = stage.size
+    extent = min(cell, rows), min(cell, columns)
+    grid = ceil_div(rows, cell), ceil_div(columns, cell)
+    clean = stays_clean or rows % extent[0] == columns % extent[1] == 0
+    yield (layout := Layout(cell, extent, grid, stage.channels, clean))
     for side in range(2, pool + 1):
         if pool % side == layout.cell % side == 0:
             yield from (replace(layout, parts=(side, across)) for across in (1, side))
@@ -110,7 +116,7 @@ def _window(stage: Stage, reads: Layout, cell: int, stride: int, axis: int) -> P
     given = int(pooled_size(stage)[axis])
     if side <= cell:  # weights that no other cell shares can leave out what is past the map
         first, last = max(first, 0), min(last, given * pool - 1)
-    elif last_read(stage)[axis] >= given and not reads.clean:
+    if stage.pads_exactly and _overhangs(stage, reads, cell, axis):
         return None
     first, last = ((pixel + reads.margin) // reads.cell for pixel in (first, last))
     for kernel in (1, 3):
@@ -119,6 +125,11 @@ def _window(stage: Stage, reads: Layout, cell: int, stride: int, axis: int) -> P
             if has_room and origin - kernel // 2 <= first and last <= origin + kernel // 2:
                 return origin, kernel
     return None
+
+
+def _overhangs(stage: Stage, reads: Layout, cell: int, axis: int) -> bool:
+    is_shared = stage.size[axis] > cell
+    return is_shared and not reads.clean and last_read(stage)[axis] >= pooled_size(stage)[axis]
 
 
 def layers_of(

@@ -1,12 +1,18 @@
 """Real weights as small integers: exactly if they lie on a grid, else with the least error."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from segsnn.golden.errors import InputError
+from segsnn.hw.limits import PARAMETER_BITS, WEIGHT_BITS
 from segsnn.sw.nir.nodes import Floats
 
+MOST_WEIGHT, MOST_PARAMETER = 2 ** (WEIGHT_BITS - 1) - 1, 2 ** (PARAMETER_BITS - 1) - 1
+_Result = TypeVar("_Result")
 _TOLERANCE = 2e-6  # relative; what a few float32 operations lose
 _DAMPING = 0.01
 _CLIPPINGS = np.geomspace(0.45, 1.15, 12)  # the largest integer, over the largest weight
@@ -29,6 +35,19 @@ def trial_steps(largest: ArrayLike, most: int) -> Floats:
 def dividing(threshold: Floats, steps: Floats) -> Floats:
     """The nearest steps that divide each threshold, which matters most if it is subtracted."""
     return np.where(threshold > 0, threshold / (threshold / steps).round().clip(min=1), steps)
+
+
+def centred(weight: Floats) -> Floats:
+    """A read-out's weights without what the classes share, since only their differences count."""
+    return np.asarray(weight - (weight.max(0) + weight.min(0)) / 2)
+
+
+def finest_that_fits(rounded: Callable[[int], _Result], largest: int) -> _Result:
+    """Round to ever smaller integers, for as long as `rounded` refuses them as overflowing."""
+    for most in range(largest, 1, -1):
+        with suppress(InputError):
+            return rounded(most)
+    return rounded(1)
 
 
 def round_weights(

@@ -20,28 +20,32 @@ def tensor(array: NDArray[np.number]) -> Tensor:
 
 def integrate(currents: Tensor, neurons: Neurons, axis: int = 1) -> Tensor:
     """For currents [T, ...] with channels on `axis`, the spikes; or with no threshold, the last
-    voltage."""
+    or the mean voltage."""
 
     def by_channel(values: Floats) -> Tensor:
         return tensor(values).reshape(-1, *[1] * (currents.ndim - 1 - axis))
 
     decay, gain = by_channel(neurons.decay), by_channel(neurons.gain)
-    threshold, subtracted = (
+    threshold, subtracted, synapse = (
         None if each is None else by_channel(each)
-        for each in (neurons.threshold, neurons.subtracted)
+        for each in (neurons.threshold, neurons.subtracted, neurons.synapse)
     )
-    spikes, kept = [], torch.zeros(())
-    for current in currents:
+    outputs, kept, current = [], torch.zeros(()), torch.zeros(())
+    for given in currents:
+        current = given if synapse is None else torch.addcmul(given, synapse, current)
         voltage = torch.addcmul(kept, gain, current)
         kept = decay * voltage
         if threshold is None:
+            outputs.append(voltage)
             continue
         if neurons.several:
-            spikes.append((voltage / threshold).ceil_().sub_(1).clamp_(min=0))
+            outputs.append((voltage / threshold).ceil_().sub_(1).clamp_(min=0))
         else:
-            spikes.append((voltage > threshold).float())
-        kept.sub_(spikes[-1] * (kept if subtracted is None else subtracted))
-    return torch.stack(spikes) if spikes else voltage[None]
+            outputs.append((voltage > threshold).float())
+        kept.sub_(outputs[-1] * (kept if subtracted is None else subtracted))
+    if threshold is not None:
+        return torch.stack(outputs)
+    return torch.stack(outputs).mean(0, keepdim=True) if neurons.averaged else voltage[None]
 
 
 def convolve(inputs: Tensor, node: Convolution) -> Tensor:

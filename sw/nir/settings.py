@@ -2,15 +2,17 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from segsnn.golden.errors import InputError, Option
 from segsnn.golden.inputs import INPUTS, ModelInput
-from segsnn.golden.model import MAX_SPIKE_STEPS
+from segsnn.golden.model import MAX_SPIKE_STEPS, Layer, Model
 from segsnn.sw.nir.choices import EVENT_INPUTS, FRAMEWORKS, READOUTS, RESETS, SPIKES
 
 CLASSIFIERS_ONLY = ("spikes", "event_input", "step_us")
@@ -79,6 +81,17 @@ class Original:
         mean, std = (np.resize(self.require(name, what), 3) for name in ("mean", "std"))
         return 1 / (255 * std), -mean / std
 
+    def model_of(self, layers: Sequence[Layer], reads: ModelInput) -> Model:
+        """With these classes and time steps."""
+        classes = self.classes or {}
+        return Model(
+            layers=tuple(layers),
+            classes=tuple(classes),
+            colours=tuple((red, green, blue) for red, green, blue in classes.values()),
+            time_steps=self.steps,
+            input=reads,
+        )
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -124,6 +137,26 @@ class DisagreementError(InputError):
 def check_min_agreement(percent: float) -> None:
     if not 0 <= percent <= 100:
         raise InputError(f"{Option('min_agreement')} must be 0 to 100, not {percent}")
+
+
+def check_agreement(
+    path: str | os.PathLike[str], percent: float, claim: str, least: float, imported: Any
+) -> None:
+    if percent < least:
+        raise DisagreementError(
+            f"{path}: only {percent:.1f}% {claim}, and {Option('min_agreement')} is {least:g}",
+            imported,
+        )
+
+
+def import_provenance(
+    path: str | os.PathLike[str], original: Original, agreement: str
+) -> dict[str, str]:
+    return {
+        "imported_from": Path(path).name,
+        "imported_with": describe_original(original),
+        "import_agreement": agreement,
+    }
 
 
 def describe_original(original: Original) -> str:

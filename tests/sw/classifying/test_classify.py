@@ -59,6 +59,13 @@ def test_every_form_of_a_recording_gives_the_same(model, tmp_path):
             classifier.classify(bad)
 
 
+def test_a_bad_recording_does_not_lose_the_results_before_it(model, tmp_path):
+    results = Classifier(model=model).run([bar(1, 5), bar(2, 5), tmp_path / "absent.bin"])
+    assert [next(results).name, next(results).name] == ["1", "2"]
+    with pytest.raises(InputError, match=r"absent\.bin"):
+        next(results)
+
+
 def test_accuracy_goes_by_the_folders(data, golden, segsnn):
     shutil.move(data / "Test/0/01000.bin", data / "Test/1/misfiled.bin")
     report = segsnn("eval", data, *golden)

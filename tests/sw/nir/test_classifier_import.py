@@ -194,20 +194,20 @@ def test_the_nir_paper_s_network(real_data, tmp_path, segsnn):
 
 def test_a_refusal_lists_every_obstacle(samples, tmp_path, segsnn):
     nodes = [
-        *(conv(np.ones((200, 2, 3, 3))), nir.CubaLIF(ONE, ONE, ONE, ONE, ONE), nir.Delay(ONE)),
+        *(conv(np.ones((200, 2, 3, 3))), nir.LIF(ONE, ONE, ONE, ONE), nir.Delay(ONE)),
         *(pool(16), flatten(), nir.Linear(np.ones((5, 800))), nir.IF(ONE, ONE, ONE)),
     ]
     path = write(tmp_path / "n.nir", nodes)
     message = segsnn.refused("import-nir", path, "--out", tmp_path / "m", "--samples", samples)
     causes = (
         "give --time-steps",
-        "'1' (CubaLIF)",
+        "'1' (LIF): its v_leak",
         "'2' (Delay)",
         "v_reset",
         "5 scores",
         "regrouping",
     )
-    assert all(cause in message for cause in ("there are 6 obstacles", *causes)), message
+    assert all(cause in message for cause in ("there are 7 obstacles", *causes)), message
 
 
 @pytest.mark.parametrize(
@@ -250,6 +250,7 @@ def test_too_little_agreement_writes_nothing(samples, tmp_path, segsnn):
         tmp_path / "n.nir", [*bar_counter()[:4], nir.Linear(rng.normal(size=(3, 192))), last]
     )
     words = "--samples", samples, "--time-steps", 32, "--reset", "zero", "--dt", 1
+    words += "--readout", "voltage"
     message = segsnn.refused("import-nir", path, "--out", tmp_path / "m", *words)
     assert "a step keeps 0 of the voltage" in message and "--min-agreement is 90" in message
     assert not (tmp_path / "m").exists()
@@ -260,3 +261,47 @@ def test_files_from_before_nir_gave_shapes(samples, tmp_path):
     with h5py.File(path, "r+") as file:
         del file["node/nodes/0/input_shape"], file["node/nodes/3/input_type"]
     assert import_classifier(path, samples, SETTINGS).agreement.accuracy == 100
+
+
+def test_files_from_before_nir_had_ends_and_a_number_for_each_neuron(samples, tmp_path):
+    path = write(tmp_path / "n.nir", bar_counter())
+    with h5py.File(path, "r+") as file:
+        graph = file["node"]
+        edges = graph["edges"][1:-1]
+        del graph["nodes/input"], graph["nodes/output"], graph["edges"]
+        del graph["nodes/5/v_threshold"], graph["nodes/5/v_reset"]
+        graph["edges"], graph["nodes/5/v_threshold"] = edges, np.ones(3)
+    assert import_classifier(path, samples, SETTINGS).agreement.accuracy == 100
+
+
+def test_odd_maps_with_strides_and_padding(samples, tmp_path):
+    """17 columns of neurons need cells of two, and so have an 18th where padding should be."""
+    filters = bar_counter()[0].weight.repeat(5, 0)
+    blur = conv(np.eye(3).repeat(10, 0).repeat(5, 1)[..., None, None] * np.full((3, 3), 0.06), 2, 1)
+    sums = nir.Linear(np.eye(3).repeat(10 * 9 * 9, 1))
+    path = write(
+        tmp_path / "n.nir", [conv(filters, 2, 2), neurons(), blur, neurons(), flatten(), sums]
+    )
+    imported = import_classifier(path, samples, SETTINGS)
+    (note,) = imported.notes
+    assert "['3'] read spare neurons" in note and imported.agreement.accuracy == 100
+
+
+def test_a_bias_on_counted_spikes_is_kept(samples, tmp_path):
+    favour = nir.Affine(np.eye(3), np.array([0, 50.0, 0]))
+    imported = import_classifier(write(tmp_path / "n", [*bar_counter(), favour]), samples, SETTINGS)
+    assert imported.agreement.same_class == 100 > imported.agreement.accuracy
+
+
+def test_obstacles_after_a_refused_node_are_listed_too(samples, tmp_path):
+    transposed = [nir.Linear(np.ones((2312, 64))), nir.IF(ONE, ONE, ONE)]
+    with pytest.raises(InputError, match=r"(?s)'0'.*transposed.*'1'.*v_reset"):
+        import_classifier(write(tmp_path / "a.nir", transposed), samples, SETTINGS)
+
+    def block(inputs, outputs):
+        return conv(np.ones((outputs, inputs, 5, 5)), 1, 2), neurons(), pool()
+
+    dense = flatten(), nir.Linear(np.ones((3, 128 * 4 * 4)))
+    wide = [*block(2, 32), *block(32, 64), *block(64, 128), *dense]
+    with pytest.raises(InputError, match=r"(?s)'4': .*no regrouping.*'10': .*no regrouping"):
+        import_classifier(write(tmp_path / "b.nir", wide), samples, SETTINGS)

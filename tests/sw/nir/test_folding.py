@@ -79,7 +79,6 @@ def test_folds_exactly(tmp_path, name):
         (after_stem(a=nir.Flatten(np.array([8, 16, 24]))), "'a' .Flatten.*1x1 Conv2d"),
         (after_stem(a=nir.Linear(np.ones((8, 8)))), "'a' .Linear.*1x1 Conv2d"),
         (after_stem(a=nir.Delay(ONE)), "'a' .Delay"),
-        (after_stem(a=nir.CubaLIF(ONE, ONE, ONE, ONE, ONE)), "'a' .CubaLIF.*LIF or IF would run"),
         (after_stem(a=nir.I(ONE)), "'a' .I.*only spikes"),
         (after_stem(a=lif(v_reset=0.5)), "'a'.*v_reset"),
         (after_stem(a=nir.Scale(np.arange(8.0 * 16 * 24).reshape(8, 16, 24))), "'a'.*each of its"),
