@@ -17,6 +17,7 @@ from segsnn.sw.nir.nodes import (
     Shape,
     check_kind,
     check_runs,
+    meant_dense_shape,
     to_convolution,
     to_neurons,
     unchanged,
@@ -93,7 +94,7 @@ def _add(graph: Graph, name: str, node: object, *, is_last: bool) -> None:
         graph.nodes[name] = to_neurons(node, given, graph.original, is_last=is_last)
     else:
         if given.size and isinstance(node, nir.Affine | nir.Linear):
-            graph.shapes[name] = Shape(node.weight.shape[-2], (1, 1))  # even if it is refused
+            graph.shapes[name] = meant_dense_shape(node.weight, given)  # in case it is refused
         convolution = to_convolution(node, given)
         graph.shapes[name], graph.nodes[name] = convolution.shape_after(given), convolution
         check_runs(convolution, given)

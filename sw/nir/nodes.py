@@ -1,5 +1,6 @@
 """One NIR node in discrete time: a convolution or neurons, or else the reason why it is neither."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,6 +42,11 @@ class Shape(NamedTuple):
 
     channels: int
     size: Pair | None = None
+
+    @property
+    def values(self) -> int:
+        """In all, or 0 if it states no size."""
+        return self.channels * math.prod(self.size or (0,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,10 +208,16 @@ def unchanged(given: Shape) -> Convolution:
     return _by_itself(np.ones(given.channels), np.zeros(given.channels))
 
 
+def meant_dense_shape(weight: NDArray, given: Shape) -> Shape:
+    """Of a dense layer's output, even if its weight is transposed or does not suit its input."""
+    *_, outputs, inputs = weight.shape
+    return Shape(inputs if outputs == given.values else outputs, (1, 1))
+
+
 def _dense(weight: NDArray, bias: Any, given: Shape) -> Convolution:
     """A diagonal weight with a number for each channel is a batch norm."""
     *_, outputs, inputs = weight.shape
-    if given.size and inputs == (count := given.channels * int(np.prod(given.size))):
+    if given.size and inputs == given.values:
         kernels = _finite(weight).reshape(outputs, given.channels, *given.size)
         return Convolution(kernels, _finite(_by_channel(bias, "bias", Shape(outputs))))
     diagonal = np.diagonal(weight, axis1=-2, axis2=-1)
@@ -213,10 +225,11 @@ def _dense(weight: NDArray, bias: Any, given: Shape) -> Convolution:
         return _by_itself(_by_channel(diagonal, "weight", given), _by_channel(bias, "bias", given))
     if given.size:
         habit = "dropped a node that NIR lacks, such as a MaxPool2d, or miswritten a pool's stride"
-        if outputs == count:
+        if outputs == given.values:
             habit = "transposed its weight, as Spyx once did"
         raise InputError(
-            f"it reads {inputs:,} values, but its input has {count:,}. An exporter may have {habit}"
+            f"it reads {inputs:,} values, but its input has {given.values:,}. "
+            f"An exporter may have {habit}"
         )
     raise InputError(f"{_NO_DENSE}, as would a diagonal weight")
 
@@ -250,7 +263,7 @@ def _by_channel(value: Any, name: str, shape: Shape) -> Floats:
     first = array.flat[0] if array.size else np.nan
     if (array == first).all() and array.size:
         return np.full(channels, first, np.float64)
-    if shape.size and array.size == channels * np.prod(shape.size):
+    if shape.size and array.size == shape.values:
         array = array.reshape(channels, *shape.size)
     elif array.ndim == 1:
         array = array[:, None, None]

@@ -131,6 +131,14 @@ def test_another_leak_is_reported_and_measured(tmp_path):
     assert import_nir(path, IMAGES, original(time_steps=1)).notes == []
 
 
+def test_a_leaky_read_out_is_scaled_class_by_class(tmp_path):
+    tau, scores = np.array([1, 1.5, 2]) * 1e-4, conv(8, 3, bias=-3.0)
+    nodes = {"scores": scores, "last": nir.LI(tau, tau / 1e-4, 0 * tau)}
+    imported = import_nir(write(tmp_path / "n.nir", nodes), IMAGES, original(time_steps=4))
+    assert imported.agreement.pixels > 98
+    assert imported.notes == ["in 'last' a step keeps 0 to 0.5 of the voltage, and on the core 1"]
+
+
 def test_a_smaller_core_gets_the_nearest_neurons_that_it_has(tmp_path):
     path = write(tmp_path / "n.nir", {"a": conv(8, 8), "x": lif(9, beta=0.9), "scores": SCORES})
     settings = original(time_steps=4, reset="subtract")
