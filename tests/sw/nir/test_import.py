@@ -167,7 +167,7 @@ def replace_with(name, value):
         (replace_with("node/nodes/first/weight", np.ones((8, 3, 3))), "'first'"),
         (replace_with("node/nodes/first/groups", "many"), "'first'"),
         (replace_with("node/nodes/input/shape", [2, 34, 34]), "reads RGB"),
-        (replace_with("node/edges", [(b"input", b"nowhere")]), "lacks a node"),
+        (replace_with("node/edges", [(b"input", b"nowhere")]), "which is no node"),
         (lambda file: file.update({"node/metadata/segsnn": '{"time_steps": 1.0}'}), "metadata"),
     ],
 )
