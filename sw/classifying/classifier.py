@@ -66,7 +66,11 @@ class Classifier:
         """`classify` for each in turn, with the next few already on their way to the device."""
         waiting = deque[Callable[[], Classification]]()
         for recording in recordings:
-            waiting.append(self._submit(recording))
+            try:
+                waiting.append(self._submit(recording))
+            except InputError:  # which must not cost the results of those before it
+                yield from (collect() for collect in waiting)
+                raise
             if len(waiting) > _QUEUED:
                 yield waiting.popleft()()
         yield from (collect() for collect in waiting)
@@ -102,6 +106,7 @@ class Classifier:
                 "a recording is a file, an array with the fields x, y, t and p, or counts of shape "
                 f"{list(wanted)}, not {array.dtype} {list(array.shape)}"
             )
-        if not ((array >= 0) & (array % 1 == 0)).all():
+        is_whole = array.dtype.kind != "f" or ((array == array.round()) & (array < 2**31)).all()
+        if not is_whole or array.min() < 0:
             raise InputError("counts of events must be whole numbers, 0 or more")
         return array

@@ -79,7 +79,6 @@ def test_folds_exactly(tmp_path, name):
         (after_stem(a=nir.Flatten(np.array([8, 16, 24]))), "'a' .Flatten.*1x1 Conv2d"),
         (after_stem(a=nir.Linear(np.ones((8, 8)))), "'a' .Linear.*1x1 Conv2d"),
         (after_stem(a=nir.Delay(ONE)), "'a' .Delay"),
-        (after_stem(a=nir.CubaLIF(ONE, ONE, ONE, ONE, ONE)), "'a' .CubaLIF.*LIF or IF would run"),
         (after_stem(a=nir.I(ONE)), "'a' .I.*only spikes"),
         (after_stem(a=lif(v_reset=0.5)), "'a'.*v_reset"),
         (after_stem(a=nir.Scale(np.arange(8.0 * 16 * 24).reshape(8, 16, 24))), "'a'.*each of its"),
@@ -130,6 +129,14 @@ def test_another_leak_is_reported_and_measured(tmp_path):
     assert imported.notes == ["in 'x' a step keeps 0.4 of the voltage, and on the core 0.5"]
     assert imported.agreement.layers["x"].shared < 100
     assert import_nir(path, IMAGES, original(time_steps=1)).notes == []
+
+
+def test_a_leaky_read_out_is_scaled_class_by_class(tmp_path):
+    tau, scores = np.array([1, 1.5, 2]) * 1e-4, conv(8, 3, bias=-3.0)
+    nodes = {"scores": scores, "last": nir.LI(tau, tau / 1e-4, 0 * tau)}
+    imported = import_nir(write(tmp_path / "n.nir", nodes), IMAGES, original(time_steps=4))
+    assert imported.agreement.pixels > 98
+    assert imported.notes == ["in 'last' a step keeps 0 to 0.5 of the voltage, and on the core 1"]
 
 
 def test_a_smaller_core_gets_the_nearest_neurons_that_it_has(tmp_path):
