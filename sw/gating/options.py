@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from segsnn.golden.errors import InputError, Option
@@ -86,6 +86,8 @@ class Gating:
             ("regions", _is_whole_pair, "rows and columns, as two whole numbers"),
             ("overlap", _is_whole, "a whole number"),
             ("refresh", _is_whole, "a whole number"),
+            ("threshold", _is_number, "a number"),
+            ("budget", _is_number, "a number"),
             (
                 "regions",
                 lambda n: min(n) > 0 and math.prod(n) <= MAX_REGIONS,
@@ -97,9 +99,18 @@ class Gating:
             ("budget", lambda n: MIN_BUDGET <= n <= 1, f"{MIN_BUDGET} to 1"),
         ):
             if (value := getattr(self, name)) is not None and not valid(value):
-                shown = "{}x{}".format(*value) if _is_whole_pair(value) else value
                 option = _policy() if name == "policy" else Option(name)
-                raise InputError(f"{option} must be {rule}, not {shown}")
+                raise InputError(f"{option} must be {rule}, not {_shown(value)}")
+
+
+def _shown(value: Any) -> str:
+    if _is_whole_pair(value):
+        return "{}x{}".format(*value)
+    return repr(value) if isinstance(value, str) else str(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)
 
 
 def _is_whole(value: object) -> bool:

@@ -1,12 +1,13 @@
 """What a frame gives: its mask, and the work that it took."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, wrong_argument
 from segsnn.golden.gate import Box
 from segsnn.golden.model import Model
 from segsnn.sw.confidence import Confidence
@@ -52,8 +53,8 @@ class FrameResult:
                 f"{Option('frame')} must be this result's own, uint8 {[*self.mask.shape, 3]}, "
                 f"not {pixels.dtype} {list(pixels.shape)}"
             )
-        if not 0 <= opacity <= 1:
-            raise InputError(f"{Option('opacity')} must be 0 to 1, not {opacity}")
+        if not (isinstance(opacity, Real) and 0 <= float(opacity) <= 1):
+            raise wrong_argument("opacity", "0 to 1", opacity)
         return Image.fromarray(tinted(pixels, self.mask, self.model.colours, opacity))
 
     def __repr__(self) -> str:

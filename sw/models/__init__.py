@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from segsnn.golden.errors import InputError, wrong_argument
+
 if TYPE_CHECKING:
     from segsnn.golden.model import Model
 
@@ -22,4 +24,9 @@ def model_path(name: str | os.PathLike[str]) -> Path:
 def open_model(name: str | os.PathLike[str] = DEFAULT_MODEL) -> Model:
     from segsnn.golden.model_file import load_model
 
-    return load_model(model_path(name))
+    if not isinstance(name, str | os.PathLike):
+        raise wrong_argument("model", "a shipped model's name or a file", name)
+    path = model_path(name)
+    if str(name).isalpha() and not os.path.lexists(path):
+        raise InputError(f"{name}: no such file, nor one of the shipped {', '.join(SHIPPED)}")
+    return load_model(path)

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from segsnn.golden.errors import InputError, Option
+from segsnn.golden.errors import InputError, Option, wrong_argument
 from segsnn.golden.inputs import EventInput, FrameAndEventInput, FrameInput, ModelInput
 from segsnn.golden.model import Model
 from segsnn.hw.limits import CORES, DEFAULT_CORE
@@ -14,8 +14,10 @@ from segsnn.sw.training.own_layers import Description
 from segsnn.sw.training.recipes import (
     CACHE_MB,
     CHECKPOINT_EVERY,
+    CORE_DEFAULTS,
     FOR_TRAINED,
     INPUTS_TRAINED,
+    NETWORK_WIDTHS,
     RECIPES,
     Recipe,
     recipe_for,
@@ -25,6 +27,10 @@ _FROM = Option("start_from", flag="--from")
 _INPUTS: dict[str, ModelInput] = {
     each.kind: each for each in (FrameInput(), EventInput(), FrameAndEventInput())
 }
+
+# The least value of each.
+_COUNTS = dict.fromkeys(("steps", "epochs", "batch", "time_steps", "checkpoint_every"), 1)
+_COUNTS |= dict.fromkeys(("work_budget", "seed", "workers", "cache_mb"), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,7 @@ class Job:
     cache_mb: int = CACHE_MB
 
     def __post_init__(self) -> None:
+        self._check_arguments()
         if self.recipe_name not in (None, *RECIPES):
             raise InputError(f"the recipe is {self.recipe_name!r}, not one of {', '.join(RECIPES)}")
         if self.recipe_name in FOR_TRAINED and not self.start_from:
@@ -72,6 +79,27 @@ class Job:
                 f"{Option('shares')} has {len(shares)} numbers for {datasets} data sets"
             )
 
+    def _check_arguments(self) -> None:
+        """What the command line's parser sees to, for a caller in Python."""
+        for name in ("also", "sequences"):
+            if not isinstance(value := getattr(self, name), tuple | list):
+                raise wrong_argument(name, "a tuple or a list", value)
+        if not isinstance(self.layers, str | Path | Mapping | None):
+            raise wrong_argument("layers", "a file, or each layer's settings by name", self.layers)
+        if unknown := self.changes.keys() - {each.name for each in fields(Recipe)}:
+            raise InputError(f"{Option('changes')}: a recipe has no {min(map(repr, unknown))}")
+        given = vars(self) | dict(self.changes)
+        for name, choices in (("core", CORE_DEFAULTS), ("network", NETWORK_WIDTHS)):
+            if name in given and given[name] not in list(choices):
+                raise wrong_argument(name, f"one of {', '.join(choices)}", given[name])
+        for name, least in _COUNTS.items():
+            value = given.get(name)
+            if value is not None and not (isinstance(value, int) and value >= least):
+                raise wrong_argument(name, f"a whole number, {least} or more", value)
+        rate = given.get("learning_rate", 1)
+        if not (isinstance(rate, int | float) and rate > 0):
+            raise wrong_argument("learning_rate", "a number above 0", rate)
+
     def model_input(self, parent: Model | None) -> ModelInput:
         if parent and self.input in (None, parent.input.kind):
             return parent.input
@@ -86,7 +114,8 @@ class Job:
         """`earlier` is a checkpoint's recipe, which a resumed run keeps."""
         core = self.changes.get("core") or _core_of(parent)
         fresh = recipe_for(self.named_recipe(parent), core, self.changes.get("network"))
-        recipe = replace(earlier or fresh, **self.changes)
+        by_epochs = {"steps": None} if self.changes.get("epochs") else {}
+        recipe = replace(earlier or fresh, **{**by_epochs, **self.changes})
         if recipe.shares and len(recipe.shares) != 1 + len(self.also):
             return replace(recipe, shares=())  # the checkpoint then names the difference
         return recipe

@@ -126,6 +126,8 @@ def _build_network(
         check_model(_export(network, dataset), limits)
     except InputError as error:
         shape = Option("widths" if job.layers is None else "layers")
+        if parent:
+            shape = Option("start_from", flag="--from")
         choices = f"{shape}, {Option('time_steps')} or {Option('core')}"
         raise InputError(f"the core cannot run this shape: {error}. Change {choices}") from None
     if recipe.work_budget and recipe.work_budget <= (floor := least_work(network, limits)):

@@ -244,7 +244,8 @@ def test_defaults_follow_the_options_given():
         ({"budget": float("nan")}, "^budget must be 0.01 to 1"),
         ({"refresh": 7.5}, "^refresh must be a whole number, not 7.5"),
         ({"regions": 3}, "^regions must be rows and columns"),
-        ({"policy": "x"}, "^policy must be one of off, paper, adaptive, periodic, not x"),
+        ({"policy": "x"}, "^policy must be one of off, paper, adaptive, periodic, not 'x'"),
+        ({"budget": "0.2"}, "^budget must be a number, not '0.2'"),
     ):
         with pytest.raises(InputError, match=cause):
             Gating(**options)
