@@ -114,7 +114,7 @@ class Job:
         """`earlier` is a checkpoint's recipe, which a resumed run keeps."""
         core = self.changes.get("core") or _core_of(parent)
         fresh = recipe_for(self.named_recipe(parent), core, self.changes.get("network"))
-        by_epochs = {"steps": None} if self.changes.get("epochs") else {}
+        by_epochs: dict[str, Any] = {"steps": None} if self.changes.get("epochs") else {}
         recipe = replace(earlier or fresh, **{**by_epochs, **self.changes})
         if recipe.shares and len(recipe.shares) != 1 + len(self.also):
             return replace(recipe, shares=())  # the checkpoint then names the difference
