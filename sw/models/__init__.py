@@ -28,5 +28,5 @@ def open_model(name: str | os.PathLike[str] = DEFAULT_MODEL) -> Model:
         raise wrong_argument("model", "a shipped model's name or a file", name)
     path = model_path(name)
     if str(name).isalpha() and not os.path.lexists(path):
-        raise InputError(f"{name}: no such file, nor one of the shipped {', '.join(SHIPPED)}")
+        raise InputError(f"{name}: no such model file; the shipped models are {', '.join(SHIPPED)}")
     return load_model(path)

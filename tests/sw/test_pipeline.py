@@ -89,7 +89,7 @@ def test_a_gate_without_events_is_refused(tmp_path):
         (lambda _: Segmenter(model=MODEL, gating="adaptive"), "gating must be .* not 'adaptive'"),
         (lambda _: segmenter().restart(Gating), "gating must be a Gating"),
         (lambda _: Segmenter(model=None), "model must be .* not None"),
-        (lambda _: Segmenter(model="smal"), "smal: no such file, .* drive, events, small"),
+        (lambda _: Segmenter(model="smal"), "smal: no such model file; .* drive, events, small"),
         (lambda _: segmenter().push(None), "a frame must be uint8 .* not NoneType"),
         (lambda _: segmenter().push(Frame("a", noise(0), NO_EVENTS)), "not Frame$"),
         (lambda _: next(segmenter().run([noise(0)])), "frames must be .* not of type ndarray"),

@@ -88,7 +88,7 @@ def test_a_core_whose_neurons_lack_something_fails(lacking, classifies, passed, 
             model = replace(model, layers=tuple(replace(each, **lacking) for each in model.layers))
         return Program(model, limits)
 
-    monkeypatch.setattr(driver, "Program", spoilt)
+    monkeypatch.setattr(driver, "compile_for", spoilt)
     assert stages_passed_before_a_fault() == passed
 
 
