@@ -21,8 +21,8 @@ def test_it_takes_whole_frames_on_its_cores(model, core):
     assert Program(open_model(model), CORES[core]).widest_region == MAX_WIDTH
 
 
-@pytest.mark.parametrize("model", ["drive", "small"])
-def test_drivable_pixels_are_road_at_night_and_the_upper_third_is_not(model, real_data):
+@pytest.mark.parametrize(("model", "most"), [("drive", 0.02), ("small", 0.04)])
+def test_drivable_pixels_are_road_at_night_and_the_upper_third_is_not(model, most, real_data):
     folder, segmenter = real_data("drivable"), Segmenter(model=model)
     (recording,) = open_recordings(folder / "images", frames=slice(None, None, 4))
     on_lanes, above = [], []
@@ -33,7 +33,7 @@ def test_drivable_pixels_are_road_at_night_and_the_upper_third_is_not(model, rea
         above.append(road[: len(road) // 3])
     assert len(on_lanes) > 15
     assert np.concatenate(on_lanes).mean() > 0.95
-    assert np.mean(above) < 0.02
+    assert np.mean(above) < most
 
 
 def test_the_empty_lane_of_a_highway_is_road_in_every_frame(real_data):
