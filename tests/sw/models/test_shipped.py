@@ -44,7 +44,7 @@ def test_the_empty_lane_of_a_highway_is_road_in_every_frame(real_data):
 
 
 @pytest.mark.parametrize(
-    ("frame_step", "contrast", "least"), [(1, 0.2, 50), (2, 0.2, 45), (1, 0.1, 48), (1, 0.4, 45)]
+    ("frame_step", "contrast", "least"), [(1, 0.2, 53), (2, 0.2, 50), (1, 0.1, 53), (1, 0.4, 50)]
 )
 def test_events_are_segmented_at_any_rate(frame_step, contrast, least, real_data, monkeypatch):
     levels = (np.log(np.arange(256) + 8) / contrast).astype(np.float32)
