@@ -18,7 +18,6 @@ WINDOW = (7, 9)  # pixels of a thumbnail: about the smallest object that is look
 # Thumbnails hold ln(grey + 8) from 0 to 255, so that an edge in shadow weighs as one in the sun.
 _LOGARITHMS = np.log1p(np.arange(256) / 8)
 _LEVELS = np.round(255 * _LOGARITHMS / _LOGARITHMS[-1]).astype(np.uint8)
-_BY_OFFSETS = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
 _REFINEMENTS = 5
 _NEIGHBOURHOOD = (5, 5)  # pixels that share a step of refinement
 _DAMPING = 5  # squared levels, which keep a flat patch from moving
@@ -41,13 +40,12 @@ class Follower:
     def __init__(self, first: Pixels) -> None:
         self._thumbnail = _thumbnail(first)
         self._unexplained = blank_map()
-        self._search = _coarse_search()
 
     def __call__(self, pixels: Pixels) -> Motion | None:
         """How the frame came from the last one shown, or None if a cut lies between them."""
         thumbnails = self._thumbnail, _thumbnail(pixels)
         self._thumbnail = thumbnails[1]
-        flow = self._search.calc(*thumbnails[::-1], None)
+        flow = _coarse_flow(*thumbnails)
         earlier, later = (each.astype(np.float32) for each in thumbnails)
         expected = moved(earlier, flow)
         if _is_cut(expected, later):
@@ -74,7 +72,8 @@ def thumbnail_places(settings: GateSettings) -> list[tuple[slice, slice]]:
 
 def moved(image: NDArray, flow: Flow, outside: int | None = None) -> NDArray:
     """A thumbnail's `image` after the flow."""
-    return cv2.remap(image, flow, None, _BY_OFFSETS, **border_of(outside))
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, flow, None, flags, **border_of(outside))
 
 
 def border_of(outside: int | None) -> dict[str, Any]:
@@ -100,12 +99,12 @@ def _thumbnail(pixels: Pixels) -> NDArray[np.uint8]:
     return np.asarray(cv2.LUT(grey, _LEVELS), np.uint8)
 
 
-def _coarse_search() -> Any:
+def _coarse_flow(earlier: NDArray[np.uint8], later: NDArray[np.uint8]) -> Flow:
     """Dense inverse search at half the size: it follows far, and blurs the outlines."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(1)
     search.setUseMeanNormalization(False)
-    return search
+    return np.asarray(search.calc(later, earlier, None), np.float32)  # type: ignore[call-overload]
 
 
 def _refined(flow: Flow, earlier: Map, later: Map) -> Flow:
@@ -118,14 +117,11 @@ def _refined(flow: Flow, earlier: Map, later: Map) -> Flow:
     xx, xy, yy = pooled(dx * dx) + _DAMPING, pooled(dx * dy), pooled(dy * dy) + _DAMPING
     determinant = xx * yy - xy * xy
     xx, xy, yy = xx / determinant, xy / determinant, yy / determinant
-    across, down = cv2.split(flow)  # OpenCV remaps by two planes sooner than by pairs
     for _ in range(_REFINEMENTS):
-        expected: Any = cv2.remap(earlier, across, down, _BY_OFFSETS, **border_of(None))
-        error = _error(expected, later)
+        error = _error(moved(earlier, flow), later)
         ex, ey = pooled(dx * error), pooled(dy * error)
-        across += yy * ex - xy * ey
-        down += xx * ey - xy * ex
-    return np.asarray(cv2.merge([across, down]), np.float32)
+        flow += cv2.merge([yy * ex - xy * ey, xx * ey - xy * ex])
+    return flow
 
 
 def _error(expected: Map, found: Map) -> Map:
